@@ -2,6 +2,7 @@
 
 Tarn checks a token and a grant in each request, and syncs each commit; the peers run without sign-in. They keep two
 tables, their best case, while Tarn also runs with many, and is then asked for each in turn.
+Busy loads run beside ten commits a second, each of which ends Tarn's repeating of replies.
 Idle memory is the resident set, and "own" the part of it that no file backs.
 """
 
@@ -17,6 +18,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections import defaultdict
 from collections.abc import Iterator
@@ -38,12 +40,14 @@ SCHEMA = {
     "type": "struct",
     "fields": [{"id": n, "name": f"c{n}", "type": "long", "required": False} for n in range(1, 11)],
 }
-ROUND_SECONDS, WARMING_ROUNDS, MANY_TABLES = 4, 5, 10_000
-METADATA_BYTES = 17_000  # of the changed table, once its log of earlier files is full
+ROUND_SECONDS, MANY_TABLES = 4, 10_000
+WARMING_ROUNDS = 12  # Unity's rates rise for about ten
+BUSY_COMMITS_A_SECOND = 10
+METADATA_BYTES = 18_000  # of the changed table, once its log of earlier files is full
 
 # What is measured, how to pick the better of two, and the goal for Tarn against the better peer.
 GOALS = [("ready ms", min, 20), ("idle MiB", min, 5), ("loads/s", max, 5), ("commits/s", max, 5)]
-COLUMNS = [name for name, _, _ in GOALS] + ["own MiB", "CPU µs/load", "CPU µs/commit"]
+COLUMNS = [name for name, _, _ in GOALS] + ["busy loads/s", "own MiB", "CPU µs/load", "CPU µs/commit"]
 
 # Scripts for wrk, which formats each load once, since it shares the processors with the server.
 LOADS = """
@@ -155,15 +159,35 @@ def fill(server: Server) -> None:
     expect(f"the columns that {server.title} loads", loaded["schemas"][0]["fields"], SCHEMA["fields"])
 
 
+@contextlib.contextmanager
+def committing(server: Server) -> Iterator[None]:
+    """Meanwhile, commits at a steady rate to a table that nobody loads."""
+    done = threading.Event()
+
+    def commit() -> None:
+        while not done.wait(1 / BUSY_COMMITS_A_SECOND):
+            update = {"action": "set-properties", "updates": {"time": str(time.time())}}
+            server.call("POST", f"{server.tables_path}/changed", {"requirements": [], "updates": [update]})
+
+    with ThreadPoolExecutor(1) as pool:
+        commits = pool.submit(commit)
+        try:
+            yield
+        finally:
+            done.set()
+        commits.result()
+
+
 def run_wrk(server: Server, job: str, seconds: int) -> None:
-    script, connections, table = (LOADS, 8, "t") if job == "load" else (COMMITS, 1, "changed")
+    script, connections, table = (COMMITS, 1, "changed") if job == "commit" else (LOADS, 8, "t")
     (server.folder / "wrk.lua").write_text(script)
     command = ["wrk", "-t1", f"-c{connections}", f"-d{seconds}", "--timeout=60", "-swrk.lua"]
     command += [f"-H{name}: {value}" for name, value in server.headers.items()]
     command += [f"http://127.0.0.1:{server.port}{server.tables_path}/{table}", str(server.table_count)]
     os.sync()  # so that this round doesn't pay for an earlier one's writes
     cpu_before = server.cpu_seconds()
-    output = subprocess.check_output(command, cwd=server.folder, text=True)
+    with committing(server) if job == "busy load" else contextlib.nullcontext():
+        output = subprocess.check_output(command, cwd=server.folder, text=True)
     cpu_seconds = server.cpu_seconds() - cpu_before
     expect(f"the failed {job}s of {server.title}", re.findall("Non-2xx.*|Socket errors.*", output), [])
     [(count, rate)] = re.findall(r"(\d+) requests in.*Requests/sec: +([\d.]+)", output, re.DOTALL)
@@ -179,7 +203,8 @@ def run_wrk(server: Server, job: str, seconds: int) -> None:
 def durable_commits_a_second(folder: Path, seconds: int) -> float:
     """The disk's limit: a synced file and folder, then a synced row, and nothing else."""
     os.sync()
-    with tempfile.TemporaryDirectory(dir=folder) as name, contextlib.ExitStack() as stack:
+    name = tempfile.mkdtemp(dir=folder)  # kept to the end: ext4 is slow to make files just after many were removed
+    with contextlib.ExitStack() as stack:
         database = stack.enter_context(contextlib.closing(sqlite3.connect(f"{name}/db", isolation_level=None)))
         database.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; CREATE TABLE t AS SELECT 0 AS n")
         directory = os.open(name, os.O_RDONLY)
@@ -242,7 +267,7 @@ def main() -> None:
                 run_wrk(server, "load", seconds)
                 run_wrk(server, "commit", seconds)
         for _ in range(options.runs):  # servers take turns, so that a slow minute hits them all
-            for job in ("load", "commit"):
+            for job in ("load", "busy load", "commit"):
                 for server in servers:
                     run_wrk(server, job, seconds)
             floors.append(durable_commits_a_second(Path(name), seconds))

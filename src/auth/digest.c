@@ -4,6 +4,7 @@
 #include <openssl/evp.h>
 #include <openssl/hmac.h>
 #include <openssl/pem.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -18,8 +19,17 @@ tarn_str tarn_digest_md5(tarn_arena *arena, tarn_str bytes) {
     return digest(arena, EVP_md5(), bytes);
 }
 
+static const EVP_MD *sha256;
+
+/* Looking the algorithm up takes longer than hashing a token does. */
+static void fetch_sha256(void) {
+    sha256 = EVP_MD_fetch(NULL, "SHA256", NULL);
+}
+
 tarn_str tarn_digest_sha256(tarn_arena *arena, tarn_str bytes) {
-    return digest(arena, EVP_sha256(), bytes);
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, fetch_sha256);
+    return digest(arena, sha256, bytes);
 }
 
 tarn_str tarn_digest_hmac_sha256(tarn_arena *arena, tarn_str key, tarn_str bytes) {

@@ -19,6 +19,23 @@ const char *tarn_json_dump(tarn_arena *arena, const json_t *json) {
     return tarn_buf_finish(&out);
 }
 
+void tarn_json_quote(tarn_buf *out, tarn_str text) {
+    tarn_buf_char(out, '"');
+    size_t plain_from = 0;
+    for (size_t i = 0; i < text.size; i++) {
+        unsigned char c = (unsigned char)text.data[i];
+        if (c >= ' ' && c != '"' && c != '\\') continue;
+        tarn_buf_add(out, (tarn_str){text.data + plain_from, i - plain_from});
+        plain_from = i + (c < ' ');
+        if (c < ' ')
+            tarn_buf_format(out, "\\u%04x", c);
+        else
+            tarn_buf_char(out, '\\');
+    }
+    if (text.size) tarn_buf_add(out, (tarn_str){text.data + plain_from, text.size - plain_from});
+    tarn_buf_char(out, '"');
+}
+
 static void release(void *json) {
     json_decref(json);
 }

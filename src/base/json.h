@@ -8,6 +8,8 @@
 tarn_error *tarn_json_parse(tarn_str text, json_t **out);
 /* Compact, with keys in insertion order. */
 const char *tarn_json_dump(tarn_arena *arena, const json_t *json);
+/* Adds a string, for JSON that is written too often to be built as a tree first. */
+void tarn_json_quote(tarn_buf *out, tarn_str text);
 /* Hands a reference to the arena, and returns it. */
 json_t *tarn_json_keep(tarn_arena *arena, json_t *json);
 json_t *tarn_json_from_properties(const tarn_properties *properties);

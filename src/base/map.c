@@ -1,27 +1,13 @@
 #include "base/map.h"
 
-#include <string.h>
-
 typedef struct tarn_map_slot {
     uint64_t hash; // 0 in a free slot
     tarn_str key;
     const void *value;
 } slot;
 
-static uint64_t mix(uint64_t hash, uint64_t word) {
-    unsigned __int128 product = (unsigned __int128)(hash ^ word) * 0x9e3779b97f4a7c15U;
-    return (uint64_t)product ^ (uint64_t)(product >> 64);
-}
-
 static uint64_t hash_of(tarn_str key) {
-    uint64_t hash = mix(0, key.size), word;
-    size_t at = 0;
-    for (; at + sizeof(word) <= key.size; at += sizeof(word)) {
-        memcpy(&word, key.data + at, sizeof(word));
-        hash = mix(hash, word);
-    }
-    for (word = 0; at < key.size; at++) word = word << 8 | (uint8_t)key.data[at];
-    return mix(hash, word) | UINT64_C(1) << 63;
+    return tarn_str_hash(key) | UINT64_C(1) << 63;
 }
 
 /* The key's slot, or the free one where it would go. */

@@ -19,6 +19,22 @@ int tarn_str_compare(tarn_str a, tarn_str b) {
     return order ? (order > 0) - (order < 0) : (a.size > b.size) - (a.size < b.size);
 }
 
+static uint64_t mix(uint64_t hash, uint64_t word) {
+    unsigned __int128 product = (unsigned __int128)(hash ^ word) * 0x9e3779b97f4a7c15U;
+    return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
+uint64_t tarn_str_hash(tarn_str str) {
+    uint64_t hash = mix(0, str.size), word;
+    size_t at = 0;
+    for (; at + sizeof(word) <= str.size; at += sizeof(word)) {
+        memcpy(&word, str.data + at, sizeof(word));
+        hash = mix(hash, word);
+    }
+    for (word = 0; at < str.size; at++) word = word << 8 | (uint8_t)str.data[at];
+    return mix(hash, word);
+}
+
 tarn_str tarn_str_copy(tarn_arena *arena, tarn_str str) {
     char *copy = NEW_ARRAY(arena, char, str.size + 1);
     if (str.size) memcpy(copy, str.data, str.size);

@@ -17,6 +17,7 @@ typedef struct {
 tarn_str tarn_str_of(const char *text);
 bool tarn_str_equal(tarn_str a, tarn_str b);
 int tarn_str_compare(tarn_str a, tarn_str b); // by unsigned byte
+uint64_t tarn_str_hash(tarn_str str);         // for tables in memory
 /* The copy ends in a NUL that `size` doesn't count. */
 tarn_str tarn_str_copy(tarn_arena *arena, tarn_str str);
 /* Whether all of `text` is a decimal integer in range. */

@@ -111,7 +111,7 @@ void tarn_delta_action_put_members(tarn_buf *out, const tarn_delta_action *actio
         tarn_delta_raw_put(out, "extendedFileMetadata", STR("true"));
     if (action->stats.size) {
         tarn_delta_raw_key(out, "stats");
-        tarn_delta_raw_quote(out, action->stats);
+        tarn_json_quote(out, action->stats);
     }
     if (action->vector) put_vector(out, action->vector);
     put_known(out, "baseRowId", action->base_row_id);

@@ -85,7 +85,7 @@ static void add_items(tarn_buf *out, const tarn_delta_shape *item, tarn_cell cel
         if (i) tarn_buf_char(out, ',');
         tarn_cell value = tarn_cell_item(cell, i);
         if (is_map) {
-            tarn_delta_raw_quote(out, tarn_cell_bytes(tarn_cell_field(value, 0)));
+            tarn_json_quote(out, tarn_cell_bytes(tarn_cell_field(value, 0)));
             tarn_buf_char(out, ':');
         }
         add_or_null(out, is_map ? &item->children.items[1] : item, is_map ? tarn_cell_field(value, 1) : value);

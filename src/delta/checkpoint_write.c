@@ -88,7 +88,7 @@ static void put_typed(tarn_buf *json, tarn_arena *scratch, const tarn_field *fie
     if (field->type.kind != TARN_BINARY) tarn_buf_add(&text, tarn_value_format(scratch, &field->type, value));
     if (field->type.kind == TARN_TIMESTAMPTZ) tarn_buf_text(&text, "+00");
     tarn_delta_raw_key(json, field->stored_name);
-    tarn_delta_raw_quote(json, tarn_buf_bytes(&text));
+    tarn_json_quote(json, tarn_buf_bytes(&text));
 }
 
 static void put_bounds(tarn_buf *json, tarn_arena *scratch, const char *key, tarn_str bounds, tarn_fields fields,

@@ -183,30 +183,13 @@ int64_t tarn_delta_raw_i64(tarn_str raw, int64_t fallback) {
     return raw.data && tarn_str_to_i64(raw, &value) ? value : fallback;
 }
 
-void tarn_delta_raw_quote(tarn_buf *out, tarn_str text) {
-    tarn_buf_char(out, '"');
-    size_t plain_from = 0;
-    for (size_t i = 0; i < text.size; i++) {
-        unsigned char c = (unsigned char)text.data[i];
-        if (c >= ' ' && c != '"' && c != '\\') continue;
-        tarn_buf_add(out, (tarn_str){text.data + plain_from, i - plain_from});
-        plain_from = i + (c < ' ');
-        if (c < ' ')
-            tarn_buf_format(out, "\\u%04x", c);
-        else
-            tarn_buf_char(out, '\\');
-    }
-    if (text.size) tarn_buf_add(out, (tarn_str){text.data + plain_from, text.size - plain_from});
-    tarn_buf_char(out, '"');
-}
-
 static void separate(tarn_buf *out) {
     if (out->size && out->data[out->size - 1] != '{') tarn_buf_char(out, ',');
 }
 
 void tarn_delta_raw_key(tarn_buf *out, const char *key) {
     separate(out);
-    tarn_delta_raw_quote(out, tarn_str_of(key));
+    tarn_json_quote(out, tarn_str_of(key));
     tarn_buf_char(out, ':');
 }
 
@@ -219,7 +202,7 @@ void tarn_delta_raw_put(tarn_buf *out, const char *key, tarn_str raw) {
 void tarn_delta_raw_put_text(tarn_buf *out, const char *key, const char *text) {
     if (!text) return;
     tarn_delta_raw_key(out, key);
-    tarn_delta_raw_quote(out, tarn_str_of(text));
+    tarn_json_quote(out, tarn_str_of(text));
 }
 
 void tarn_delta_raw_put_i64(tarn_buf *out, const char *key, int64_t value) {

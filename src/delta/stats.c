@@ -108,7 +108,7 @@ bool tarn_delta_value_json(tarn_buf *out, const tarn_type *type, tarn_value valu
     if (value.form == TARN_NULL || type->kind > TARN_STRING || (value.form == TARN_REAL && !isfinite(value.real)))
         return false;
     if (type->kind == TARN_STRING) {
-        tarn_delta_raw_quote(out, value.bytes);
+        tarn_json_quote(out, value.bytes);
         return true;
     }
     SCOPED(tarn_arena) scratch = {0};
@@ -117,9 +117,9 @@ bool tarn_delta_value_json(tarn_buf *out, const tarn_type *type, tarn_value valu
     else if (!has_plain_year(type, value))
         return false;
     else if (type->kind == TARN_DATE)
-        tarn_delta_raw_quote(out, tarn_value_format(&scratch, type, value));
+        tarn_json_quote(out, tarn_value_format(&scratch, type, value));
     else
-        tarn_delta_raw_quote(out, tarn_str_of(iso_timestamp(&scratch, type, value)));
+        tarn_json_quote(out, tarn_str_of(iso_timestamp(&scratch, type, value)));
     return true;
 }
 
@@ -243,7 +243,7 @@ tarn_error *tarn_delta_partition_write(tarn_arena *arena, const tarn_file *file,
                              field->name, is_time ? "a time outside the years 1 to 9999" : "bytes that are not UTF-8");
         tarn_delta_raw_key(&json, field->stored_name);
         if (text.size)
-            tarn_delta_raw_quote(&json, text);
+            tarn_json_quote(&json, text);
         else
             tarn_buf_text(&json, "null");
     }

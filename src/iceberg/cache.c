@@ -1,14 +1,14 @@
 #include "iceberg/internal/cache.h"
 
 #include "base/map.h"
+#include "base/shared.h"
 
 #include <pthread.h>
 
 enum { VERSIONS_PER_GENERATION = 2 };
 
 typedef struct {
-    tarn_arena arena; // holds the item itself
-    int references;
+    tarn_arena *arena; // shared; holds the item itself
     tarn_str key;
     const void *value;
 } item;
@@ -19,22 +19,11 @@ typedef struct {
 } generation;
 
 struct tarn_iceberg_cache {
-    tarn_arena arena; // holds the cache itself
-    int references;
+    tarn_arena *arena; // shared; holds the cache itself
     pthread_mutex_t lock;
     generation generations[2];
     unsigned age; // in versions
 };
-
-static void release_item(void *resource) {
-    item *cached = resource;
-    if (!__atomic_sub_fetch(&cached->references, 1, __ATOMIC_ACQ_REL)) tarn_arena_release(&cached->arena);
-}
-
-static void hold(tarn_arena *holder, item *cached) {
-    __atomic_add_fetch(&cached->references, 1, __ATOMIC_RELAXED);
-    tarn_arena_defer(holder, release_item, cached);
-}
 
 static void clear(generation *items) {
     tarn_arena_release(&items->arena);
@@ -43,22 +32,20 @@ static void clear(generation *items) {
 
 static void release_cache(void *resource) {
     tarn_iceberg_cache *cache = resource;
-    if (__atomic_sub_fetch(&cache->references, 1, __ATOMIC_ACQ_REL)) return;
     for (size_t i = 0; i < COUNT(cache->generations); i++) clear(&cache->generations[i]);
     pthread_mutex_destroy(&cache->lock);
-    tarn_arena_release(&cache->arena);
 }
 
 tarn_iceberg_cache *tarn_iceberg_cache_share(tarn_arena *arena, tarn_iceberg_cache *cache) {
-    if (!cache) {
-        tarn_arena own = {0};
-        cache = NEW(&own, tarn_iceberg_cache);
-        cache->arena = own;
-        pthread_mutex_init(&cache->lock, NULL);
-        for (size_t i = 0; i < COUNT(cache->generations); i++) clear(&cache->generations[i]);
+    if (cache) {
+        tarn_shared_hold(arena, cache->arena);
+        return cache;
     }
-    __atomic_add_fetch(&cache->references, 1, __ATOMIC_RELAXED);
-    tarn_arena_defer(arena, release_cache, cache);
+    tarn_arena *own = tarn_shared_new(arena);
+    cache = NEW(own, tarn_iceberg_cache);
+    *cache = (tarn_iceberg_cache){own, PTHREAD_MUTEX_INITIALIZER};
+    for (size_t i = 0; i < COUNT(cache->generations); i++) clear(&cache->generations[i]);
+    tarn_arena_defer(own, release_cache, cache);
     return cache;
 }
 
@@ -72,10 +59,10 @@ static item *promote(tarn_iceberg_cache *cache, tarn_arena *holder, tarn_str key
     generation *young = generation_at(cache, 0);
     item *found = tarn_map_get(&young->items, key);
     if (!found && (found = tarn_map_get(&generation_at(cache, 1)->items, key) ?: fresh)) {
-        hold(&young->arena, found);
+        tarn_shared_hold(&young->arena, found->arena);
         tarn_map_put(&young->items, found->key, found);
     }
-    if (found && holder) hold(holder, found);
+    if (found && holder) tarn_shared_hold(holder, found->arena);
     pthread_mutex_unlock(&cache->lock);
     return found;
 }
@@ -85,12 +72,10 @@ tarn_error *tarn_iceberg_cache_get(tarn_iceberg_cache *cache, tarn_arena *holder
     item *found = promote(cache, holder, key, NULL);
     if (!found) {
         SCOPED(tarn_arena) loading = {0};
-        tarn_arena own = {0};
-        item *fresh = NEW(&own, item);
-        fresh->arena = own;
-        hold(&loading, fresh);
-        fresh->key = tarn_str_copy(&fresh->arena, key);
-        TRY(load(context, &fresh->arena, &fresh->value));
+        tarn_arena *own = tarn_shared_new(&loading);
+        item *fresh = NEW(own, item);
+        *fresh = (item){own, tarn_str_copy(own, key)};
+        TRY(load(context, own, &fresh->value));
         found = promote(cache, holder, key, fresh);
     }
     *out = found->value;

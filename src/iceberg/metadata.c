@@ -4,8 +4,6 @@
 #include <string.h>
 #include <sys/param.h>
 
-enum { LONGEST_LOG_ENTRY_BYTES = 80 };
-
 static tarn_str id_key(const int64_t *id) {
     return (tarn_str){(const char *)id, sizeof *id};
 }
@@ -257,34 +255,4 @@ tarn_error *tarn_iceberg_metadata_parse(tarn_arena *arena, tarn_str text, tarn_i
     TRY(adopt_current_snapshot(out->json));
     TRY(take_snapshots(arena, out));
     return tarn_iceberg_metadata_index(arena, out);
-}
-
-tarn_str tarn_iceberg_metadata_text(tarn_arena *arena, const tarn_iceberg_metadata *metadata) {
-    json_auto_t *json = json_copy(metadata->json);
-    const tarn_iceberg_snapshot *current = tarn_iceberg_ref_snapshot(metadata, ICEBERG_MAIN);
-    // Appendix F: readers of versions 1 and 2 may expect -1 for no snapshot.
-    if (current || metadata->format_version < 3)
-        json_object_set_new(json, "current-snapshot-id", json_integer(current ? current->id : -1));
-    if (metadata->format_version == 1) {
-        json_object_set(json, "schema", tarn_iceberg_find_schema(metadata, metadata->schema_id));
-        json_object_set(json, "partition-spec", tarn_iceberg_find_spec(metadata, metadata->spec_id)->json);
-    }
-    SCOPED(tarn_arena) scratch = {0};
-    tarn_str head = tarn_str_of(tarn_json_dump(&scratch, json));
-    // Sized first, since growing would copy an old table's history several times in each commit.
-    size_t capacity = head.size + (metadata->log.count + 1) * LONGEST_LOG_ENTRY_BYTES;
-    EACH(snapshot, metadata->snapshots) capacity += json_string_length(snapshot->text) + 2;
-    tarn_buf text = {arena, NEW_ARRAY(arena, char, capacity), .capacity = capacity};
-    tarn_buf_add(&text, (tarn_str){head.data, head.size - 1});
-    tarn_buf_text(&text, ",\"snapshots\":[");
-    EACH(snapshot, metadata->snapshots) {
-        tarn_buf_text(&text, snapshot == metadata->snapshots.items ? "\n" : ",\n");
-        tarn_buf_text(&text, json_string_value(snapshot->text) ?: tarn_json_dump(&scratch, snapshot->json));
-    }
-    tarn_buf_text(&text, "],\"snapshot-log\":[");
-    EACH(entry, metadata->log)
-        tarn_buf_format(&text, "%s{\"timestamp-ms\":%" PRId64 ",\"snapshot-id\":%" PRId64 "}",
-                        entry == metadata->log.items ? "" : ",", entry->timestamp_ms, entry->snapshot_id);
-    tarn_buf_text(&text, "]}\n");
-    return tarn_buf_bytes(&text);
 }

@@ -19,7 +19,8 @@ typedef struct {
     tarn_error *(*read)(tarn_arena *arena, tarn_str bytes, tarn_iceberg_document *out);
     /* The updates that a request to create stands for, apart from "assign-uuid" and "set-location". */
     tarn_error *(*creation)(tarn_arena *arena, json_t *request, json_t *updates);
-    /* `base` is NULL for a new one. An unmet requirement is TARN_CONFLICT; any other error is the request's fault. */
+    /* `base` is NULL for a new one. An unmet requirement is TARN_CONFLICT; any other error is the request's fault.
+     * The result may outlive `base`. */
     tarn_error *(*update)(tarn_arena *arena, const tarn_iceberg_document *base, const char *base_url,
                           json_t *requirements, json_t *updates, tarn_iceberg_document *out);
 } tarn_iceberg_rest_ops;
@@ -31,6 +32,8 @@ const char *tarn_iceberg_view_sql(tarn_arena *arena, const tarn_iceberg_document
                                   tarn_strings *default_namespace);
 /* The name of the file that follows `previous_url`, which may be NULL. */
 const char *tarn_iceberg_rest_file_name(tarn_arena *arena, const char *previous_url);
+/* Whether the name is of that kind, with a UUID, so that no other content ever has it. */
+bool tarn_iceberg_rest_is_unique(const char *url);
 /* After a table's commit: points the version hint at it, and removes the superseded files that lie in `folder`. */
 tarn_error *tarn_iceberg_rest_settle(tarn_store *store, const char *folder, const char *url,
                                      const tarn_iceberg_document *table);

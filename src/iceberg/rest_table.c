@@ -11,6 +11,8 @@
 #include <string.h>
 #include <sys/param.h>
 
+enum { UUID_BYTES = 36 };
+
 json_t *tarn_iceberg_find_alike(json_t *list, json_t *wanted, const char *const *ignored) {
     for (size_t i = 0; i < json_array_size(list); i++) {
         json_auto_t *a = json_copy(json_array_get(list, i)), *b = json_copy(wanted);
@@ -153,7 +155,8 @@ static tarn_error *list_superseded(tarn_arena *arena, const tarn_iceberg_metadat
     json_t *old_log = json_object_get(base->json, "metadata-log");
     size_t kept = json_array_size(json_object_get(result->json, "metadata-log")) - 1;
     for (size_t i = 0; deletes && i + kept < json_array_size(old_log); i++)
-        PUSH(arena, &out->superseded, text_at(json_array_get(old_log, i), "metadata-file") ?: "");
+        PUSH(arena, &out->superseded,
+             tarn_text_copy(arena, text_at(json_array_get(old_log, i), "metadata-file") ?: ""));
     return NULL;
 }
 
@@ -187,6 +190,11 @@ const tarn_iceberg_rest_ops tarn_iceberg_rest_tables = {read_table, tarn_iceberg
 const char *tarn_iceberg_rest_file_name(tarn_arena *arena, const char *previous_url) {
     int64_t number = previous_url ? MAX(tarn_iceberg_file_name_parse(previous_url).number, 0) + 1 : 0;
     return tarn_text_format(arena, "%05" PRId64 "-%s.metadata.json", number, tarn_random_uuid(arena));
+}
+
+bool tarn_iceberg_rest_is_unique(const char *url) {
+    const char *dash = strchr(tarn_url_file_name(url), '-');
+    return dash && strspn(dash + 1, "0123456789abcdef-") == UUID_BYTES;
 }
 
 tarn_error *tarn_iceberg_rest_settle(tarn_store *store, const char *folder, const char *url,

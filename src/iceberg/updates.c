@@ -87,12 +87,6 @@ UPDATE(choose_member) {
     return NULL;
 }
 
-static void add_text(tarn_arena *arena, tarn_iceberg_snapshot *snapshot) {
-    SCOPED(tarn_arena) scratch = {0};
-    snapshot->text = tarn_json_keep(arena, json_incref(snapshot->text)
-                                               ?: json_string_nocheck(tarn_json_dump(&scratch, snapshot->json)));
-}
-
 UPDATE(add_snapshot) {
     tarn_iceberg_snapshot snapshot;
     TRY(tarn_iceberg_snapshot_parse(edit->arena, argument, &snapshot));
@@ -104,7 +98,7 @@ UPDATE(add_snapshot) {
         return tarn_fail(TARN_CONFLICT, "conflict: another commit added a snapshot first");
     if (format_version >= 2) raise_to(edit->json, "last-sequence-number", snapshot.sequence_number);
     if (format_version >= 3) raise_to(edit->json, "next-row-id", first_row_id + number(argument, "added-rows"));
-    add_text(edit->arena, PUSH(edit->arena, &edit->metadata->snapshots, snapshot));
+    PUSH(edit->arena, &edit->metadata->snapshots, snapshot);
     json_object_set_new(edit->last_added, "snapshot", json_integer(snapshot.id));
     edit->now_ms = MAX(edit->now_ms, snapshot.timestamp_ms);
     return NULL;
@@ -240,7 +234,7 @@ static tarn_error *apply(editor *edit, json_t *update) {
     return tarn_fail(TARN_UNSUPPORTED, "the update \"%s\" is not supported", name);
 }
 
-/* Snapshots are shared rather than copied, since they are most of an old table's metadata. */
+/* An update changes the top level and its lists and objects, but never an item of theirs. So those are shared. */
 static void start_from(tarn_arena *arena, const tarn_iceberg_metadata *base, tarn_iceberg_metadata *out) {
     if (!base) {
         *out = (tarn_iceberg_metadata){.json = json_pack("{s:i, s:[], s:[], s:i, s:[], s:{}, s:{}, s:[]}",
@@ -249,11 +243,16 @@ static void start_from(tarn_arena *arena, const tarn_iceberg_metadata *base, tar
                                                          "sort-orders", "properties", "refs", "metadata-log")};
         return;
     }
-    *out = (tarn_iceberg_metadata){.json = json_deep_copy(base->json)};
+    *out = (tarn_iceberg_metadata){.json = json_copy(base->json)};
+    const char *key;
+    json_t *member;
+    json_object_foreach(base->json, key, member)
+        if (json_is_array(member) || json_is_object(member)) json_object_set_new(out->json, key, json_copy(member));
     EACH(entry, base->log) PUSH(arena, &out->log, *entry);
     EACH(snapshot, base->snapshots) {
         tarn_json_keep(arena, json_incref(snapshot->json));
-        add_text(arena, PUSH(arena, &out->snapshots, *snapshot));
+        tarn_json_keep(arena, json_incref(snapshot->text));
+        PUSH(arena, &out->snapshots, *snapshot);
     }
 }
 
@@ -289,7 +288,9 @@ tarn_error *tarn_iceberg_metadata_update(tarn_arena *arena, const tarn_iceberg_m
     TRY(tarn_iceberg_metadata_index(arena, out));
     edit.now_ms = out->last_updated_ms;
     log_current_snapshot(&edit, base);
-    return base && previous_url ? log_previous_file(out, base, previous_url) : NULL;
+    if (base && previous_url) TRY(log_previous_file(out, base, previous_url));
+    tarn_iceberg_keep_texts(arena, base, out);
+    return NULL;
 }
 
 void tarn_iceberg_update_ref(json_t *updates, const tarn_iceberg_metadata *metadata, const char *name, const char *type,

@@ -4,17 +4,12 @@
 #include "base/time.h"
 #include "metastore/internal/database.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define COLUMNS "id, kind, catalog_id, name, properties, client_id, secret_hash, version"
 
 const char *const tarn_grantee_kind_names[] = {"principal", "principal role", "catalog role"};
-
-static const char *number_text(tarn_session *session, int64_t number) {
-    return tarn_text_format(tarn_session_arena(session), "%" PRId64, number);
-}
 
 static tarn_error *select_grantees(tarn_session *session, const char *condition, const char *const *parameters,
                                    tarn_grantees *out) {
@@ -72,7 +67,8 @@ tarn_error *tarn_grantee_put(tarn_session *session, const tarn_grantee *grantee)
         "INSERT INTO grantees (" COLUMNS ") VALUES ($1, $2, $3, $4, $5, $6, $7, $8)"
         " ON CONFLICT (id) DO UPDATE SET properties = $5, client_id = $6, secret_hash = $7, version = $8",
         VALUES(grantee->id, tarn_grantee_kind_names[grantee->kind], grantee->catalog_id, grantee->name,
-               grantee->properties, grantee->client_id, grantee->secret_hash, number_text(session, grantee->version)),
+               grantee->properties, grantee->client_id, grantee->secret_hash,
+               tarn_session_number(session, grantee->version)),
         NULL);
 }
 
@@ -114,10 +110,11 @@ tarn_error *tarn_grant_list(tarn_session *session, const char *role_id, tarn_gra
 
 tarn_error *tarn_token_add(tarn_session *session, const tarn_token *token) {
     TRY(tarn_session_query(session, "DELETE FROM tokens WHERE expires_ms <= $1",
-                           VALUES(number_text(session, tarn_time_now_ms())), NULL));
+                           VALUES(tarn_session_number(session, tarn_time_now_ms())), NULL));
     return tarn_session_query(
         session, "INSERT INTO tokens (hash, principal_id, role_id, expires_ms) VALUES ($1, $2, $3, $4)",
-        VALUES(token->hash, token->principal_id, token->role_id, number_text(session, token->expires_ms)), NULL);
+        VALUES(token->hash, token->principal_id, token->role_id, tarn_session_number(session, token->expires_ms)),
+        NULL);
 }
 
 tarn_error *tarn_token_find(tarn_session *session, const char *hash, tarn_token **out) {
@@ -128,7 +125,7 @@ tarn_error *tarn_token_find(tarn_session *session, const char *hash, tarn_token 
                            " LEFT JOIN memberships m ON member_id = id AND m.role_id = '" TARN_ADMIN_ROLE "'"
                            "   AND m.role_id = coalesce(t.role_id, m.role_id)"
                            " WHERE hash = $1 AND expires_ms > $2",
-                           VALUES(hash, number_text(session, tarn_time_now_ms())), &rows));
+                           VALUES(hash, tarn_session_number(session, tarn_time_now_ms())), &rows));
     *out = NULL;
     EACH(row, rows) {
         const char **cells = *row;

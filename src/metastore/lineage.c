@@ -3,7 +3,6 @@
 #include "metastore/access.h"
 #include "metastore/internal/database.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -12,10 +11,6 @@
     "SELECT " COLUMNS " FROM links WHERE " end "_id = $1 AND " end "_url = $2" \
     " ORDER BY timestamp_ms DESC, source_url, target_url, source_id, target_id LIMIT $3"
 
-static const char *decimal(tarn_session *session, int64_t number) {
-    return tarn_text_format(tarn_session_arena(session), "%" PRId64, number);
-}
-
 tarn_error *tarn_link_put(tarn_session *session, const tarn_link *link) {
     return tarn_session_query(session,
                               "INSERT INTO links (" COLUMNS ") VALUES ($1, $2, $3, $4, $5, $6, $7, $8)"
@@ -23,20 +18,20 @@ tarn_error *tarn_link_put(tarn_session *session, const tarn_link *link) {
                               " SET job = $5, user_name = $6, operation = $7, timestamp_ms = $8"
                               " WHERE links.timestamp_ms <= $8",
                               VALUES(link->source.id, link->source.url, link->target.id, link->target.url, link->job,
-                                     link->user, link->operation, decimal(session, link->timestamp_ms)),
+                                     link->user, link->operation, tarn_session_number(session, link->timestamp_ms)),
                               NULL);
 }
 
 tarn_error *tarn_link_forget_into(tarn_session *session, tarn_link_end target, int64_t up_to_ms) {
     return tarn_session_query(session,
                               "DELETE FROM links WHERE target_id = $1 AND target_url = $2 AND timestamp_ms <= $3",
-                              VALUES(target.id, target.url, decimal(session, up_to_ms)), NULL);
+                              VALUES(target.id, target.url, tarn_session_number(session, up_to_ms)), NULL);
 }
 
 tarn_error *tarn_link_list(tarn_session *session, tarn_link_end end, bool into, int limit, tarn_links *out) {
     tarn_result_rows rows;
     TRY(tarn_session_query(session, into ? SELECT_LINKS("target") : SELECT_LINKS("source"),
-                           VALUES(end.id, end.url, decimal(session, limit)), &rows));
+                           VALUES(end.id, end.url, tarn_session_number(session, limit)), &rows));
     *out = (tarn_links){0};
     EACH(row, rows) {
         const char **cell = *row;

@@ -3,18 +3,13 @@
 #include "base/time.h"
 #include "metastore/internal/database.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
-
-static const char *time_text(tarn_session *session, int64_t time_ms) {
-    return tarn_text_format(tarn_session_arena(session), "%" PRId64, time_ms);
-}
 
 tarn_error *tarn_memo_get(tarn_session *session, const char *kind, const char *name, tarn_memo **out) {
     tarn_result_rows rows;
     TRY(tarn_session_query(session,
                            "SELECT content, expires_ms FROM memos WHERE kind = $1 AND name = $2 AND expires_ms > $3",
-                           VALUES(kind, name, time_text(session, tarn_time_now_ms())), &rows));
+                           VALUES(kind, name, tarn_session_number(session, tarn_time_now_ms())), &rows));
     *out = NULL;
     EACH(row, rows) {
         *out = NEW(tarn_session_arena(session), tarn_memo);
@@ -24,17 +19,17 @@ tarn_error *tarn_memo_get(tarn_session *session, const char *kind, const char *n
 }
 
 tarn_error *tarn_memo_put(tarn_session *session, const tarn_memo *memo) {
-    return tarn_session_query(session,
-                              "INSERT INTO memos (kind, name, content, expires_ms) VALUES ($1, $2, $3, $4)"
-                              " ON CONFLICT (kind, name) DO UPDATE SET content = $3, expires_ms = $4",
-                              VALUES(memo->kind, memo->name, memo->content, time_text(session, memo->expires_ms)),
-                              NULL);
+    return tarn_session_query(
+        session,
+        "INSERT INTO memos (kind, name, content, expires_ms) VALUES ($1, $2, $3, $4)"
+        " ON CONFLICT (kind, name) DO UPDATE SET content = $3, expires_ms = $4",
+        VALUES(memo->kind, memo->name, memo->content, tarn_session_number(session, memo->expires_ms)), NULL);
 }
 
 tarn_error *tarn_memo_list_expired(tarn_session *session, const char *kind, int64_t at_ms, tarn_properties *out) {
     tarn_result_rows rows;
     TRY(tarn_session_query(session, "SELECT name, content FROM memos WHERE kind = $1 AND expires_ms <= $2",
-                           VALUES(kind, time_text(session, at_ms)), &rows));
+                           VALUES(kind, tarn_session_number(session, at_ms)), &rows));
     *out = (tarn_properties){0};
     EACH(row, rows) PUSH(tarn_session_arena(session), out, (tarn_property){(*row)[0], (*row)[1]});
     return NULL;
@@ -42,5 +37,5 @@ tarn_error *tarn_memo_list_expired(tarn_session *session, const char *kind, int6
 
 tarn_error *tarn_memo_delete_expired(tarn_session *session, const char *kind, int64_t at_ms) {
     return tarn_session_query(session, "DELETE FROM memos WHERE kind = $1 AND expires_ms <= $2",
-                              VALUES(kind, time_text(session, at_ms)), NULL);
+                              VALUES(kind, tarn_session_number(session, at_ms)), NULL);
 }

@@ -54,6 +54,10 @@ tarn_error *tarn_metastore_serve(tarn_metastore *metastore);
 void tarn_metastore_close(tarn_metastore *metastore);
 TARN_OWNABLE(tarn_metastore)
 
+/* While this number stays the same, nobody has committed, in any process. It is 0 where that can't be told cheaply:
+ * in PostgreSQL, and in a metastore that isn't served. */
+int64_t tarn_metastore_state(tarn_metastore *metastore);
+
 /* Results live in `arena`. A database from a newer Tarn is TARN_UNSUPPORTED. */
 tarn_error *tarn_metastore_read(tarn_metastore *metastore, tarn_arena *arena, tarn_session **out);
 tarn_error *tarn_metastore_write(tarn_metastore *metastore, tarn_arena *arena, tarn_session **out);
@@ -72,6 +76,8 @@ tarn_error *tarn_record_list(tarn_session *session, const char *parent_id, bool 
 tarn_error *tarn_record_list_tables(tarn_session *session, tarn_records *out);
 /* Inserts the record, or replaces the one with its id. TARN_EXISTS if another has its name. */
 tarn_error *tarn_record_put(tarn_session *session, const tarn_record *record);
+/* Where nothing else changes, this writes fewer pages. */
+tarn_error *tarn_record_set_latest(tarn_session *session, const char *id, int64_t number);
 /* Its commits go with it. */
 tarn_error *tarn_record_delete(tarn_session *session, const char *id);
 

@@ -1,6 +1,5 @@
 #include "metastore/internal/database.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -14,10 +13,6 @@ static const char *const kind_names[] = {
 
 static const char *flag_text(bool flag) {
     return flag ? "1" : "0";
-}
-
-static const char *number_text(tarn_session *session, int64_t number) {
-    return tarn_text_format(tarn_session_arena(session), "%" PRId64, number);
 }
 
 static int64_t number_of(const char *text) {
@@ -99,9 +94,15 @@ tarn_error *tarn_record_put(tarn_session *session, const tarn_record *record) {
         " properties = $13, is_namespace = $14, folded_name = $15",
         VALUES(record->id, record->parent_id, record->name, kind_names[record->kind], record->comment,
                record->definition, record->format, record->location, record->first_location,
-               flag_text(record->is_external), flag_text(record->ratifies), number_text(session, record->latest_number),
-               record->properties, flag_text(record->kind == TARN_NAMESPACE_RECORD), folded(session, record->name)),
+               flag_text(record->is_external), flag_text(record->ratifies),
+               tarn_session_number(session, record->latest_number), record->properties,
+               flag_text(record->kind == TARN_NAMESPACE_RECORD), folded(session, record->name)),
         NULL);
+}
+
+tarn_error *tarn_record_set_latest(tarn_session *session, const char *id, int64_t number) {
+    return tarn_session_query(session, "UPDATE records SET latest_number = $2 WHERE id = $1",
+                              VALUES(id, tarn_session_number(session, number)), NULL);
 }
 
 tarn_error *tarn_record_delete(tarn_session *session, const char *id) {
@@ -126,12 +127,12 @@ tarn_error *tarn_record_commits(tarn_session *session, const char *table_id, tar
 tarn_error *tarn_record_add_commit(tarn_session *session, const char *table_id, const tarn_commit_record *commit) {
     return tarn_session_query(
         session, "INSERT INTO commits (table_id, number, path, size_bytes, timestamp_ms) VALUES ($1, $2, $3, $4, $5)",
-        VALUES(table_id, number_text(session, commit->number), commit->path, number_text(session, commit->size_bytes),
-               number_text(session, commit->timestamp_ms)),
+        VALUES(table_id, tarn_session_number(session, commit->number), commit->path,
+               tarn_session_number(session, commit->size_bytes), tarn_session_number(session, commit->timestamp_ms)),
         NULL);
 }
 
 tarn_error *tarn_record_forget_commits(tarn_session *session, const char *table_id, int64_t up_to_number) {
     return tarn_session_query(session, "DELETE FROM commits WHERE table_id = $1 AND number <= $2",
-                              VALUES(table_id, number_text(session, up_to_number)), NULL);
+                              VALUES(table_id, tarn_session_number(session, up_to_number)), NULL);
 }

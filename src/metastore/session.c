@@ -1,4 +1,5 @@
 /* Sessions on either database. A connection is kept for the next session, along with its prepared statements. */
+#include "base/lock.h"
 #include "http/http.h"
 #include "metastore/internal/driver.h"
 
@@ -14,6 +15,10 @@ struct tarn_metastore {
     const char *address, *name;
     bool is_served;
     _Atomic(tarn_database *) idle[TARN_KEPT_CONNECTIONS]; // without a lock, which a fork could inherit while it is held
+
+    pthread_mutex_t watcher_lock;
+    tarn_database *watcher;
+    int64_t state;
 };
 
 struct tarn_session {
@@ -33,6 +38,7 @@ tarn_metastore *tarn_metastore_open(const char *address) {
     metastore->driver = is_postgres ? &tarn_postgres_driver : &tarn_sqlite_driver;
     metastore->address = tarn_text_copy(&arena, address);
     metastore->name = is_postgres ? tarn_http_printable_url(&arena, address) : metastore->address;
+    pthread_mutex_init(&metastore->watcher_lock, NULL);
     metastore->arena = arena;
     return metastore;
 }
@@ -61,8 +67,18 @@ static tarn_database *take_idle_connection(tarn_metastore *metastore) {
     return NULL;
 }
 
+int64_t tarn_metastore_state(tarn_metastore *metastore) {
+    if (!metastore->is_served || !metastore->driver->is_unchanged) return 0;
+    LOCKED(&metastore->watcher_lock);
+    if (!metastore->watcher) metastore->watcher = new_connection(metastore);
+    if (!metastore->driver->is_unchanged(metastore->watcher)) metastore->state++;
+    if (metastore->watcher->is_spent) drop_connection(metastore, STEAL(metastore->watcher));
+    return metastore->state;
+}
+
 void tarn_metastore_close(tarn_metastore *metastore) {
     const tarn_driver *driver = metastore->driver;
+    if (metastore->watcher) drop_connection(metastore, metastore->watcher);
     for (tarn_database *database; (database = take_idle_connection(metastore));) {
         // This works only for the last connection of all.
         if (metastore->is_served && driver->set_served) tarn_error_free(driver->set_served(database, false));
@@ -172,4 +188,8 @@ void tarn_session_close(tarn_session *session) {
 
 tarn_arena *tarn_session_arena(tarn_session *session) {
     return session->arena;
+}
+
+const char *tarn_session_number(tarn_session *session, int64_t number) {
+    return tarn_text_format(session->arena, "%" PRId64, number);
 }

@@ -3,24 +3,19 @@
 #include "base/time.h"
 #include "metastore/internal/database.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 static const char *const kind_names[] = {
     [TARN_STORAGE_CREDENTIAL] = "credential", [TARN_EXTERNAL_LOCATION] = "location"};
 
-static const char *time_text(tarn_session *session, int64_t time_ms) {
-    return tarn_text_format(tarn_session_arena(session), "%" PRId64, time_ms);
-}
-
 tarn_error *tarn_staged_add(tarn_session *session, const tarn_staged_table *table) {
     TRY(tarn_session_query(session, "DELETE FROM staged_tables WHERE expires_ms <= $1",
-                           VALUES(time_text(session, tarn_time_now_ms())), NULL));
+                           VALUES(tarn_session_number(session, tarn_time_now_ms())), NULL));
     return tarn_session_query(session,
                               "INSERT INTO staged_tables (id, parent_id, name, principal_id, location, expires_ms)"
                               " VALUES ($1, $2, $3, $4, $5, $6)",
                               VALUES(table->id, table->parent_id, table->name, table->principal_id, table->location,
-                                     time_text(session, table->expires_ms)),
+                                     tarn_session_number(session, table->expires_ms)),
                               NULL);
 }
 
@@ -29,7 +24,7 @@ tarn_error *tarn_staged_find(tarn_session *session, const char *key, tarn_staged
     TRY(tarn_session_query(session,
                            "SELECT id, parent_id, name, principal_id, location FROM staged_tables"
                            " WHERE (id = $1 OR location = $2) AND expires_ms > $3",
-                           VALUES(key, key, time_text(session, tarn_time_now_ms())), &rows));
+                           VALUES(key, key, tarn_session_number(session, tarn_time_now_ms())), &rows));
     *out = NULL;
     EACH(row, rows) {
         const char **cells = *row;

@@ -1,5 +1,4 @@
-/* Who the caller is, what the request names, and whether the one may do that to the other. Nothing is cached, so a
- * revoke holds from the next request. */
+/* Who the caller is, what the request names, and whether the one may do that to the other. */
 #include "auth/digest.h"
 #include "catalog/name.h"
 #include "server/internal/oidc.h"

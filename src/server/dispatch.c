@@ -1,7 +1,7 @@
 /* From a request to its route, and from the route's outcome to a reply. */
 #include "base/interrupt.h"
 #include "base/url.h"
-#include "server/internal/call.h"
+#include "server/internal/repeats.h"
 
 #include <string.h>
 
@@ -142,6 +142,7 @@ static tarn_error *attempt(tarn_call *call) {
 }
 
 static tarn_error *run(tarn_call *call) {
+    if (tarn_call_repeat(call)) return NULL;
     TRY(find_route(call));
     for (int attempts = 1;; attempts++) {
         call->was_overtaken = false;

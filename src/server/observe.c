@@ -4,9 +4,11 @@
 #include "catalog/name.h"
 #include "server/internal/call.h"
 
+#include <ctype.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/param.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -18,15 +20,32 @@ int64_t tarn_monotonic_micros(void) {
     return now.tv_sec * 1000000 + now.tv_nsec / 1000;
 }
 
-static tarn_str line_of(tarn_arena *arena, const char *event, json_t *fields) {
+/* Leaves the object open. */
+static tarn_buf begin_line(tarn_arena *arena, const char *event) {
+    enum { USUAL_BYTES = 400, DAY_MS = 24 * 60 * 60 * 1000 };
     int64_t now_ms = tarn_time_now_ms();
-    struct tm parts;
-    char seconds[32];
-    (void)strftime(seconds, sizeof seconds, "%FT%T", gmtime_r(&(time_t){now_ms / 1000}, &parts));
-    json_auto_t *line =
-        json_pack("{s:o, s:s}", "time", json_sprintf("%s.%03dZ", seconds, (int)(now_ms % 1000)), "event", event);
-    json_object_update_new(line, fields);
-    return tarn_str_of(tarn_text_format(arena, "%s\n", tarn_json_dump(arena, line)));
+    tarn_date date = tarn_date_from_days(now_ms / DAY_MS);
+    int ms = (int)(now_ms % DAY_MS);
+    tarn_buf line = {arena, NEW_ARRAY(arena, char, USUAL_BYTES), .capacity = USUAL_BYTES};
+    tarn_buf_format(&line, "{\"time\":\"%" PRId64 "-%02d-%02dT%02d:%02d:%02d.%03dZ\",\"event\":\"%s\"", date.year,
+                    date.month, date.day, ms / 3600000, ms / 60000 % 60, ms / 1000 % 60, ms % 1000, event);
+    return line;
+}
+
+static void add_key(tarn_buf *line, const char *key) {
+    tarn_buf_char(line, ',');
+    tarn_json_quote(line, tarn_str_of(key));
+    tarn_buf_char(line, ':');
+}
+
+static void add_json(tarn_buf *line, const char *key, json_t *value) {
+    add_key(line, key);
+    tarn_buf_text(line, tarn_json_dump(line->arena, value));
+}
+
+static tarn_str end_line(tarn_buf *line) {
+    tarn_buf_text(line, "}\n");
+    return tarn_buf_bytes(line);
 }
 
 /* In one write, so that the lines of several threads don't mix. */
@@ -36,7 +55,12 @@ static bool write_line(int file, tarn_str line) {
 
 void tarn_server_log(const char *event, json_t *fields) {
     SCOPED(tarn_arena) scratch = {0};
-    write_line(STDERR_FILENO, line_of(&scratch, event, fields));
+    tarn_buf line = begin_line(&scratch, event);
+    const char *key;
+    json_t *value;
+    json_object_foreach(fields, key, value) add_json(&line, key, value);
+    json_decref(fields);
+    write_line(STDERR_FILENO, end_line(&line));
 }
 
 /* Opened each time, so that it can be rotated by renaming. */
@@ -46,37 +70,60 @@ static void audit(const tarn_server *server, tarn_str line) {
     if (file >= 0) close(file);
 }
 
-static json_t *loggable(tarn_arena *arena, const char *text, const char *end) {
-    if (!text) return NULL;
-    size_t size = strcspn(text, end);
-    text = tarn_text_format(arena, "%.*s", size < MAX_LOGGED_BYTES ? (int)size : MAX_LOGGED_BYTES, text);
-    return json_string(text) ?: json_string(tarn_url_encode(arena, text, " \"/:%"));
+/* A client's text may be long, or not be UTF-8. */
+static void add_loggable(tarn_buf *line, tarn_str text) {
+    text.size = MIN(text.size, (size_t)MAX_LOGGED_BYTES);
+    bool is_ascii = true;
+    for (size_t i = 0; i < text.size; i++) is_ascii &= isascii(text.data[i]);
+    json_auto_t *valid = is_ascii ? json_true() : json_stringn(text.data, text.size);
+    if (!valid) text = tarn_str_of(tarn_url_encode(line->arena, tarn_str_copy(line->arena, text).data, " \"/:%"));
+    tarn_json_quote(line, text);
+}
+
+/* Adds nothing for NULL. */
+static void add_text(tarn_buf *line, const char *key, const char *text) {
+    if (!text) return;
+    add_key(line, key);
+    add_loggable(line, tarn_str_of(text));
 }
 
 void tarn_server_log_error(const char *event, tarn_error *err) {
+    if (!err) return;
     SCOPED(tarn_arena) scratch = {0};
-    if (err) tarn_server_log(event, json_pack("{s:o}", "error", loggable(&scratch, err->message, "")));
+    tarn_buf line = begin_line(&scratch, event);
+    add_text(&line, "error", err->message);
+    write_line(STDERR_FILENO, end_line(&line));
     tarn_error_free(err);
 }
 
-static json_t *describe(const tarn_call *call, const tarn_error *err, int64_t micros) {
-    tarn_arena *arena = call->arena;
-    json_t *fields =
-        json_pack("{s:s, s:o*, s:o, s:o, s:i, s:I, s:s*, s:o*}", "address", call->address, "principal",
-                  loggable(arena, call->principal, ""), "method", loggable(arena, call->method, ""), "path",
-                  loggable(arena, call->uri, "?"), "status", call->status, "micros", (json_int_t)micros, "credentials",
-                  call->vended, "error", loggable(arena, err ? err->message : NULL, ""));
-    if (call->catalog) json_object_set_new(fields, "catalog", json_string(call->catalog->name));
-    json_auto_t *objects = json_array();
-    EACH(target, call->targets)
-        if (target->name.count)
-            json_array_append_new(objects, loggable(arena, tarn_name_text(arena, target->name), ""));
-    if (json_array_size(objects)) json_object_set(fields, "objects", objects);
+static void add_objects(tarn_buf *line, const tarn_call *call) {
+    bool has_any = false;
+    EACH(target, call->targets) {
+        if (!target->name.count) continue;
+        tarn_buf_text(line, has_any ? "," : ",\"objects\":[");
+        add_loggable(line, tarn_str_of(tarn_name_text(call->arena, target->name)));
+        has_any = true;
+    }
+    if (has_any) tarn_buf_char(line, ']');
+}
+
+static tarn_str describe(const tarn_call *call, const tarn_error *err, int64_t micros) {
+    tarn_buf line = begin_line(call->arena, "request");
+    add_text(&line, "address", call->address);
+    add_text(&line, "principal", call->principal);
+    add_text(&line, "method", call->method);
+    add_key(&line, "path");
+    add_loggable(&line, (tarn_str){call->uri, strcspn(call->uri, "?")});
+    tarn_buf_format(&line, ",\"status\":%d,\"micros\":%" PRId64, call->status, micros);
+    add_text(&line, "credentials", call->vended);
+    add_text(&line, "error", err ? err->message : NULL);
+    add_text(&line, "catalog", call->catalog ? call->catalog->name : NULL);
+    add_objects(&line, call);
     // Its bodies say who was given what, and hold no secrets.
     const tarn_api *api = call->endpoint ? call->endpoint->api : NULL;
     bool grants = api == &tarn_polaris_api || (api == &tarn_unity_api && tarn_call_parameter(call, "securable_type"));
-    if (grants && !err) json_object_set(fields, "body", call->body);
-    return fields;
+    if (grants && !err && call->body) add_json(&line, "body", call->body);
+    return end_line(&line);
 }
 
 void tarn_call_record(const tarn_call *call, const tarn_error *err) {
@@ -86,7 +133,7 @@ void tarn_call_record(const tarn_call *call, const tarn_error *err) {
         call->endpoint->total_micros += micros;
         if (call->endpoint->api == &tarn_probe_api && !err) return;
     }
-    tarn_str line = line_of(call->arena, "request", describe(call, err, micros));
+    tarn_str line = describe(call, err, micros);
     if (!call->server->is_private) write_line(STDERR_FILENO, line);
     bool changes =
         call->endpoint && call->endpoint->route->access != TARN_READS && !tarn_text_equal(call->method, "GET");

@@ -6,11 +6,12 @@
 #include "server/internal/location.h"
 #include "server/internal/oidc.h"
 #include "server/internal/snapshots.h"
-#include "server/internal/sound_files.h"
 #include "server/internal/stores.h"
 
 #include <fcntl.h>
 #include <unistd.h>
+
+enum { DOCUMENTS_BYTES = 128 << 20, ANSWERS_BYTES = 64 << 20 };
 
 static tarn_error *add_root(tarn_server *server, const char *given) {
     const char *root = tarn_url_normalize(&server->arena, given);
@@ -44,6 +45,8 @@ static tarn_error *open_lake(tarn_server *server, const tarn_server_settings *se
     server->minter = tarn_minter_new(arena, &server->options);
     server->gateways = tarn_gateways_new(arena);
     server->snapshots = tarn_snapshots_new(arena);
+    server->documents = tarn_cache_new(arena, DOCUMENTS_BYTES);
+    server->answers = tarn_cache_new(arena, ANSWERS_BYTES);
     return NULL;
 }
 
@@ -52,7 +55,6 @@ tarn_error *tarn_server_start(const tarn_server_settings *settings, tarn_server 
     OWNED(tarn_server) server = NEW(&arena, tarn_server);
     *server = (tarn_server){.arena = arena, .writer_lock = PTHREAD_MUTEX_INITIALIZER};
     sem_init(&server->free_connections, 0, TARN_KEPT_CONNECTIONS);
-    server->sound_files = tarn_sound_files_new(&server->arena);
     TRY(tarn_issuer_new(&server->arena, settings, &server->issuer));
     for (size_t i = 0; i < COUNT(server->failures); i++) pthread_mutex_init(&server->failures[i].lock, NULL);
     TRY(open_lake(server, settings));

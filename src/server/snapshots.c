@@ -61,9 +61,7 @@ tarn_error *tarn_record_entry(tarn_call *call, const tarn_record *record, tarn_s
 }
 
 static tarn_snapshot **slot_of(snapshots *self, const tarn_entry *table) {
-    size_t hash = 0;
-    for (const char *c = table->id; *c; c++) hash = hash * 31 + (unsigned char)*c;
-    return &self->recent[hash % REMEMBERED_TABLES];
+    return &self->recent[tarn_str_hash(tarn_str_of(table->id)) % REMEMBERED_TABLES];
 }
 
 /* Another request may have seen a commit that this one's session didn't. */

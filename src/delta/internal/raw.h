@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "base/str.h"
+#include "base/json.h"
 
 #include <string.h>
 
@@ -38,7 +38,6 @@ const char *tarn_delta_raw_text(tarn_arena *arena, tarn_str raw);
 /* An integer, quoted or not; otherwise `fallback`. */
 int64_t tarn_delta_raw_i64(tarn_str raw, int64_t fallback);
 
-void tarn_delta_raw_quote(tarn_buf *out, tarn_str text);
 /* Begins a member of the object that `out` has open, after a comma if it needs one. */
 void tarn_delta_raw_key(tarn_buf *out, const char *key);
 /* Each adds a whole member, unless the value is NULL or absent. */

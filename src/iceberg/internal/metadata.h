@@ -60,15 +60,19 @@ typedef struct {
     LIST(tarn_iceberg_snapshot) snapshots;
     LIST(tarn_iceberg_log_entry) log;
     tarn_map snapshots_by_id;
+    json_t *item_texts; // once a commit has made it: for the long lists of `json`, each item as a string
 } tarn_iceberg_metadata;
 
 tarn_error *tarn_iceberg_metadata_parse(tarn_arena *arena, tarn_str text, tarn_iceberg_metadata *out);
+/* For the result of an update. */
 tarn_str tarn_iceberg_metadata_text(tarn_arena *arena, const tarn_iceberg_metadata *metadata);
+/* Sets `item_texts`, with those of `base` for the items that the two share. `base` may be NULL. */
+void tarn_iceberg_keep_texts(tarn_arena *arena, const tarn_iceberg_metadata *base, tarn_iceberg_metadata *metadata);
 /* Fills in the rest from `json`, `snapshots` and `log`, and checks that it holds together. */
 tarn_error *tarn_iceberg_metadata_index(tarn_arena *arena, tarn_iceberg_metadata *metadata);
 tarn_error *tarn_iceberg_snapshot_parse(tarn_arena *arena, json_t *json, tarn_iceberg_snapshot *out);
 
-/* The REST protocol's updates and requirements. `base` is NULL for a new table. The result doesn't point into it.
+/* The REST protocol's updates and requirements. `base` is NULL for a new table. The result may outlive it.
  * `previous_url` names `base` in the metadata log, unless it is NULL. An unmet requirement is TARN_CONFLICT. */
 tarn_error *tarn_iceberg_metadata_update(tarn_arena *arena, const tarn_iceberg_metadata *base, json_t *updates,
                                          const char *previous_url, tarn_iceberg_metadata *out);

@@ -7,7 +7,7 @@
 #include "catalog/name.h"
 #include "catalog/paths.h"
 #include "metastore/locations.h"
-#include "server/internal/iceberg.h"
+#include "server/internal/documents.h"
 #include "server/internal/stores.h"
 #include "store/unsynced.h"
 
@@ -16,6 +16,7 @@
 typedef struct {
     tarn_relation before, after;
     tarn_store *store;
+    tarn_arena *shared; // holds the new document
     bool changes, needs_file;
     tarn_recorder *record_other; // set in a step that is no relation's
     void *other;
@@ -80,9 +81,10 @@ static tarn_error *check_locations(tarn_call *call, step *self) {
 
 static tarn_error *prepare(tarn_call *call, step *self, request asked) {
     tarn_relation *before = &self->before;
-    if (before->url) TRY(tarn_relation_read(call, before));
+    if (before->url) TRY(tarn_document_load(call, before, true));
+    self->shared = tarn_shared_new(call->arena);
     self->after = (tarn_relation){before->target, before->ops};
-    TRY(tarn_blame_request(before->ops->update(call->arena, before->url ? &before->document : NULL,
+    TRY(tarn_blame_request(before->ops->update(self->shared, before->url ? &before->document : NULL,
                                                tarn_relation_shown_url(call, before), asked.requirements, asked.updates,
                                                &self->after.document)));
     self->changes = self->needs_file = json_array_size(asked.updates);
@@ -131,7 +133,9 @@ static tarn_error *record_step(tarn_call *call, const step *self) {
         record->definition = tarn_view_definition(call, &self->after);
         record->comment = tarn_properties_get(&self->after.document.properties, "comment");
     }
-    TRY(tarn_record_put(call->session, record));
+    TRY(moves(self) || target->kind == TARN_VIEW_RECORD
+            ? tarn_record_put(call->session, record)
+            : tarn_record_set_latest(call->session, record->id, record->latest_number));
     TRY(tarn_record_forget_commits(call->session, record->id, INT64_MAX));
     tarn_commit_record commit = {record->latest_number,
                                  tarn_embedded_relative(location_of(&self->after), self->after.url),
@@ -142,7 +146,8 @@ static tarn_error *record_step(tarn_call *call, const step *self) {
 static tarn_error *write_and_record(tarn_call *call, steps all) {
     EACH(each, all) {
         if (!each->needs_file) continue;
-        tarn_error *err = each->store->ops->create(each->store, each->after.url, each->after.document.text);
+        const tarn_store_ops *ops = each->store->ops;
+        tarn_error *err = (ops->create_unseen ?: ops->create)(each->store, each->after.url, each->after.document.text);
         if (err) err->code = TARN_IO; // whatever became of the file, the commit has not been made
         TRY(err);
     }
@@ -154,6 +159,7 @@ static tarn_error *write_and_record(tarn_call *call, steps all) {
 /* The version hint needs syncing only before files go that an older hint could name. */
 static tarn_error *settle(tarn_call *call, const step *self) {
     const tarn_relation *table = &self->after;
+    tarn_document_remember(call, table, self->shared);
     tarn_store *store = table->document.superseded.count ? self->store : tarn_store_unsynced(call->arena, self->store);
     return tarn_iceberg_rest_settle(store, location_of(table), table->url, &table->document);
 }

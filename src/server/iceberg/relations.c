@@ -3,11 +3,10 @@
 #include "base/url.h"
 #include "catalog/name.h"
 #include "catalog/paths.h"
-#include "server/internal/iceberg.h"
-#include "server/internal/sound_files.h"
+#include "server/internal/documents.h"
+#include "server/internal/repeats.h"
 #include "server/internal/stores.h"
 
-#include <assert.h>
 #include <string.h>
 
 #define NO_DUCKDB_QUERY "SELECT error('this view was made by another engine, and has no query that DuckDB can run')"
@@ -94,23 +93,6 @@ static tarn_error *fetch(tarn_call *call, const tarn_relation *relation, tarn_st
     return tarn_error_catch(&err, TARN_NOT_FOUND) ? missing_file(call, relation) : err;
 }
 
-/* Sets no more of a table's document than a reply needs. */
-static tarn_error *read_table_text(tarn_call *call, tarn_relation *table) {
-    assert(table->folders.items);
-    tarn_iceberg_document *document = &table->document;
-    tarn_str bytes = {0};
-    TRY(fetch(call, table, &bytes));
-    if (tarn_sound_files_has(call->server->sound_files, bytes)) {
-        *document = (tarn_iceberg_document){bytes, .location = table->folders.items[0]};
-        return NULL;
-    }
-    TRY(table->ops->read(call->arena, bytes, document));
-    // One that is compressed, or spells its location in its own way, has to be read each time.
-    if (document->text.data == bytes.data && !strcmp(document->location, table->folders.items[0]))
-        tarn_sound_files_add(call->server->sound_files, bytes);
-    return NULL;
-}
-
 tarn_error *tarn_relation_read(tarn_call *call, tarn_relation *relation) {
     tarn_str bytes = {0};
     TRY(fetch(call, relation, &bytes));
@@ -146,8 +128,12 @@ tarn_error *tarn_relation_reply(tarn_call *call, const tarn_relation *relation) 
 tarn_error *tarn_serve_load(tarn_call *call) {
     tarn_relation relation;
     TRY(tarn_relation_find_readable(call, call->targets.items, &relation));
-    TRY((relation.target->kind == TARN_TABLE_RECORD ? read_table_text : tarn_relation_read)(call, &relation));
-    return tarn_relation_reply(call, &relation);
+    TRY(tarn_document_load(call, &relation, false));
+    TRY(tarn_relation_reply(call, &relation));
+    // Which file is a UniForm table's newest, the database doesn't know.
+    if (relation.file.store && tarn_record_is_iceberg(relation.target->record))
+        tarn_call_offer_repeats(call, &relation.file);
+    return NULL;
 }
 
 tarn_error *tarn_serve_load_credentials(tarn_call *call) {

@@ -20,6 +20,7 @@ typedef struct {
     tarn_strings folders; // the first is its location
     const char *url;      // of the metadata file; NULL if there is none yet
     tarn_iceberg_document document;
+    tarn_witness file; // has a store if the document may be remembered
 } tarn_relation;
 typedef LIST(tarn_relation) tarn_relations;
 

@@ -1,6 +1,7 @@
 /* What all requests share. */
 #pragma once
 
+#include "base/cache.h"
 #include "base/json.h"
 #include "catalog/catalog.h"
 #include "server/access.h"
@@ -42,8 +43,8 @@ struct tarn_server {
     tarn_minter *minter;
     struct tarn_gateways *gateways;
     struct tarn_snapshots *snapshots;
-    struct tarn_issuer *issuer; // may be NULL
-    struct tarn_sound_files *sound_files;
+    struct tarn_issuer *issuer;      // may be NULL
+    tarn_cache *documents, *answers; // see documents.h and repeats.h
     LIST(tarn_endpoint) endpoints;
 
     tarn_sign_in_failures failures[TARN_SIGN_IN_SLOTS];

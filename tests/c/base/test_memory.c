@@ -1,3 +1,4 @@
+#include "base/cache.h"
 #include "base/map.h"
 #include "base/properties.h"
 #include "support/check.h"
@@ -36,6 +37,37 @@ static void cleanups_run_once_and_last_first(void **state) {
     assert_string_equal(tarn_buf_finish(&cleaned), "ba");
 }
 
+/* Two of these fit. Its value is noted once nobody holds it. */
+static void put_large(tarn_cache *cache, const char *key, char *value) {
+    SCOPED(tarn_arena) holder = {0};
+    tarn_arena *shared = tarn_shared_new(&holder);
+    tarn_arena_defer(shared, note_cleanup, value);
+    tarn_cache_put(cache, tarn_str_of(key), value, shared, 400000);
+}
+
+static void a_cache_drops_the_longest_unused_but_not_under_a_reader(void **state) {
+    cleaned = (tarn_buf){.arena = test_arena};
+    tarn_arena arena = {0}, reader = {0};
+    tarn_cache *cache = tarn_cache_new(&arena, 1000000);
+    put_large(cache, "a", "1");
+    put_large(cache, "b", "2");
+    assert_string_equal(tarn_cache_get(cache, &reader, STR("a")), "1");
+    put_large(cache, "c", "3");
+    assert_null(tarn_cache_get(cache, &reader, STR("b")));
+    put_large(cache, "a", "4");
+    assert_string_equal(tarn_buf_finish(&cleaned), "2");
+    tarn_arena_release(&reader);
+    assert_string_equal(tarn_buf_finish(&cleaned), "21");
+
+    tarn_cache_put(cache, STR("a"), "too large", tarn_shared_new(&reader), 1000001);
+    assert_null(tarn_cache_get(cache, &reader, STR("a")));
+    assert_string_equal(tarn_cache_get(cache, &reader, STR("c")), "3");
+    tarn_arena_release(&arena);
+    assert_string_equal(tarn_buf_finish(&cleaned), "214");
+    tarn_arena_release(&reader);
+    assert_string_equal(tarn_buf_finish(&cleaned), "2143");
+}
+
 static void a_map_keeps_the_last_value_of_each_key(void **state) {
     static char values[2][5000];
     tarn_map map = {.arena = test_arena};
@@ -68,6 +100,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(allocations_are_zeroed_aligned_and_apart),
         cmocka_unit_test(cleanups_run_once_and_last_first),
+        cmocka_unit_test(a_cache_drops_the_longest_unused_but_not_under_a_reader),
         cmocka_unit_test(a_map_keeps_the_last_value_of_each_key),
         cmocka_unit_test(properties_keep_their_order_and_name_a_bad_value),
     };
