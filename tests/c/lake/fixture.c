@@ -13,9 +13,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define CLIENT_ID "root"
-#define CLIENT_SECRET "a secret of this test alone"
-
 bool tests_all(void) {
     return getenv("TARN_TEST_ALL");
 }
@@ -53,8 +50,8 @@ tarn_error *lake_attach(tarn_connection *connection, const lake_kind *kind, cons
     tarn_properties options = {0};
     if (kind->catalog == LOCATION) tarn_properties_set(&arena, &options, "table", "t");
     if (kind->catalog >= ICEBERG_REST) {
-        tarn_properties_set(&arena, &options, "client_id", CLIENT_ID);
-        tarn_properties_set(&arena, &options, "client_secret", CLIENT_SECRET);
+        tarn_properties_set(&arena, &options, "client_id", LAKE_CLIENT_ID);
+        tarn_properties_set(&arena, &options, "client_secret", LAKE_CLIENT_SECRET);
     }
     TRY(lake_detach(connection));
     TRY(tarn_connection_attach(connection, tarn_text_format(&arena, uris[kind->catalog], place), &options));
@@ -111,8 +108,8 @@ int lake_server_setup(void **state) {
     assert_true(server.process >= 0);
     if (!server.process) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
-        setenv("TARN_ROOT_CLIENT_ID", CLIENT_ID, 1);
-        setenv("TARN_ROOT_CLIENT_SECRET", CLIENT_SECRET, 1);
+        setenv("TARN_ROOT_CLIENT_ID", LAKE_CLIENT_ID, 1);
+        setenv("TARN_ROOT_CLIENT_SECRET", LAKE_CLIENT_SECRET, 1);
         if (!freopen(server.log_path, "w", stderr)) abort();
         setvbuf(stderr, NULL, _IONBF, 0);
         char *words[] = {"tarn", "serve", "--catalog", lake, "--listen", "127.0.0.1:0", NULL};

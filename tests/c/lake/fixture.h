@@ -6,6 +6,9 @@
 
 #define STRINGS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
+#define LAKE_CLIENT_ID "root"
+#define LAKE_CLIENT_SECRET "a secret of this test alone"
+
 typedef enum { EMBEDDED, FOLDER, LOCATION, ICEBERG_REST, UNITY } catalog_kind;
 
 typedef struct {
