@@ -62,6 +62,15 @@ def test_keys_reach_one_table_and_do_what_was_granted(server, root, store):
         assert (audited["principal"], audited["credentials"]) == ("ana", privilege.lower())
 
 
+def test_a_reply_with_keys_is_never_repeated_nor_stood_in_for(server, root):
+    root.create("main.often")
+    path = path_of("main.often")
+    configs = [root.call("GET", path, headers=headers)["config"] for headers in ({}, {}, VENDED, VENDED, VENDED, {})]
+    assert ["s3.access-key-id" in config for config in configs] == [False, False, True, True, True, False]
+    audited = [json.loads(line) for line in (server.lake / "audit.jsonl").read_text().splitlines()]
+    assert [line["credentials"] for line in audited if line["path"] == path] == ["write"] * 3
+
+
 def test_a_name_or_a_location_does_not_widen_the_policy(root, store):
     other = root.create("main.q1")["metadata"]["location"]
     for name in ("q*", "q?", "${q}", "o'brien"):
