@@ -43,6 +43,11 @@ unique_ptr<CatalogEntry> OpenView(SchemaEntry &schema, const tarn_entry &entry) 
     return make_uniq<ViewCatalogEntry>(schema.catalog, schema, info);
 }
 
+CatalogEntry &Marked(CatalogEntry &opened, bool is_named) {
+    if (opened.type == CatalogType::TABLE_ENTRY) opened.Cast<TableEntry>().is_named = is_named;
+    return opened;
+}
+
 optional<Identifier> NewName(AlterInfo &info) {
     if (info.type == AlterType::ALTER_VIEW) return info.Cast<RenameViewInfo>().new_view_name;
     if (info.type != AlterType::ALTER_TABLE) return {};
@@ -134,7 +139,7 @@ optional_ptr<CatalogEntry> SchemaEntry::LookupEntry(CatalogTransaction transacti
     // DuckDB's Python client reads each result through such a name, which would cost a request.
     if (StringUtil::StartsWith(lookup.GetEntryIdentifier().GetIdentifierName(), "__duckdb_source_")) return nullptr;
     auto child = FindChild(context, lookup.GetEntryIdentifier());
-    return child ? &Open(context, *child, lookup.GetAtClause()) : nullptr;
+    return child ? &Marked(Open(context, *child, lookup.GetAtClause()), true) : nullptr;
 }
 
 void SchemaEntry::Scan(ClientContext &context, CatalogType type, const std::function<void(CatalogEntry &)> &callback) {
@@ -145,7 +150,7 @@ void SchemaEntry::Scan(ClientContext &context, CatalogType type, const std::func
     EACH(listed, children) {
         // As in DuckDB's own catalog, a scan for tables also gives the views.
         if (type == CatalogType::VIEW_ENTRY && listed->kind != TARN_VIEW) continue;
-        if (auto child = FindChild(context, LastPart(*listed))) callback(Open(context, *child, nullptr));
+        if (auto child = FindChild(context, LastPart(*listed))) callback(Marked(Open(context, *child, nullptr), false));
     }
 }
 

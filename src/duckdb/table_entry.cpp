@@ -62,6 +62,12 @@ const shared_ptr<Source> &TableEntry::GetSource() const {
     return source;
 }
 
+// Otherwise DuckDB would go on to complain that the table has no columns.
+const ColumnList &TableEntry::GetColumns() const {
+    if (is_named && error.HasError()) error.Throw();
+    return columns;
+}
+
 TableFunction TableEntry::GetScanFunction(ClientContext &context, unique_ptr<FunctionData> &bind_data) {
     return BindScan(context, GetSource(), bind_data);
 }

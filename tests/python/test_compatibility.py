@@ -27,7 +27,10 @@ SERVER_PATHS = [
     "/",
     "/health",
     "/metrics",
+    "/api/2.0/unity-catalog/catalogs",
     "/api/2.1/unity-catalog/catalogs",
+    "/api/2.1/unity-catalog/iceberg/v1/config?warehouse=lake",
+    "/api/2.1/unity-catalog/iceberg-rest/v1/config?warehouse=lake",
     "/api/catalog/v1/config?warehouse=lake",
     "/api/management/v1/catalogs",
 ]
@@ -126,6 +129,14 @@ def test_a_catalog_has_its_uris_and_options_and_no_unlisted_one(line):
             tarn.connect(uri, zzzzzz="1")
         known = caught.value.hint.removeprefix("Its options are: ").partition("those of storage")[0]
         assert set(re.findall(r"(\w+),", known)) == set(options.split())
+
+
+def test_storage_has_its_options_and_no_unlisted_one(tmp_path):
+    listed = (HERE / "storage.txt").read_text().partition("\n")[2].split()
+    for name in listed:
+        tarn.connect(tmp_path, **{name.lower(): "off"}).close()
+    table = (ROOT / "src/auth/settings.c").read_text().partition("settings[] =")[2].partition("};")[0]
+    assert set(re.findall(r'"(.+?)"', table)) == set(listed)
 
 
 def test_the_program_uses_every_name_of_the_header():

@@ -47,3 +47,33 @@ def test_a_read_fails_with_the_cause(lake, tmp_path, properties, pattern, damage
     damage(max((tmp_path / "lake").rglob(pattern)))
     with tarn.connect(tmp_path / "lake") as fresh, pytest.raises(tarn.DamagedError, match=cause):
         fresh.sql("CREATE TEMP TABLE copy AS FROM t")
+
+
+@pytest.mark.parametrize("table_format", ["delta", "iceberg"])
+def test_each_use_of_a_table_that_cannot_be_opened_gives_the_cause(lake, tmp_path, table_format):
+    lake.sql(f"CREATE TABLE t (n INT) WITH (format = '{table_format}')")
+    for file in (tmp_path / "lake").rglob("*.json"):
+        file.write_text("{{")
+    with tarn.connect(tmp_path / "lake") as fresh:
+        for statement in [
+            "INSERT INTO t VALUES (1)",
+            "INSERT INTO t (n) VALUES (1)",
+            "INSERT INTO t BY NAME SELECT 1 AS n",
+            "COPY t FROM 'absent.csv'",
+            "UPDATE t SET n = 1",
+            "DELETE FROM t",
+            "MERGE INTO t USING (SELECT 1 AS n) s USING (n) WHEN NOT MATCHED THEN INSERT",
+            "ALTER TABLE t ADD COLUMN m INT",
+            "COMMENT ON COLUMN t.n IS 'x'",
+            "DESCRIBE t",
+            "PRAGMA table_info('t')",
+        ]:
+            with pytest.raises(tarn.DamagedError, match=r"\.json"):
+                fresh.sql(statement).fetchall()
+        fresh.sql("BEGIN; ALTER TABLE t RENAME TO u")
+        assert fresh.sql("FROM information_schema.columns WHERE table_name = 'u'").fetchall() == []
+        assert fresh.sql("SELECT comment LIKE '%.json%' FROM duckdb_tables() WHERE table_name = 'u'").fetchall() == [
+            (True,)
+        ]
+        fresh.sql("COMMIT; DROP TABLE u")
+        assert fresh.sql("SHOW TABLES").fetchall() == []

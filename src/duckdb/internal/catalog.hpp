@@ -116,7 +116,7 @@ public:
     // Throws why the table couldn't be opened.
     const shared_ptr<Source> &GetSource() const;
 
-    const ColumnList &GetColumns() const override { return columns; }
+    const ColumnList &GetColumns() const override;
     unique_ptr<BaseStatistics> GetStatistics(ClientContext &, column_t) override { return nullptr; }
     TableFunction GetScanFunction(ClientContext &context, unique_ptr<FunctionData> &bind_data) override;
     TableStorageInfo GetStorageInfo(ClientContext &context) override;
@@ -126,6 +126,7 @@ public:
                                ClientContext &context) override;
 
     const tarn_entry &entry;
+    bool is_named = false; // by the statement, rather than met in a listing
 
 private:
     ColumnList columns;
