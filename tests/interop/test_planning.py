@@ -1,6 +1,5 @@
 """Scan planning against Iceberg's reference server, and policies on MinIO, which holds callers to their keys."""
 
-import os
 import subprocess
 import uuid
 
@@ -11,12 +10,12 @@ from pyiceberg.manifest import DataFileContent
 
 import tarn
 from harness import iceberg, web
-from harness.catalogs import attach
+from harness.catalogs import EVERYTHING, attach
 from harness.clouds import reach
 from harness.planning import demand_planning
 from harness.server import TARN, path_of, serve
 
-ON_REQUEST = pytest.mark.skipif(not os.environ.get("TARN_TEST_ALL"), reason="a longer check")
+ON_REQUEST = pytest.mark.skipif(not EVERYTHING, reason="a longer check")
 VENDED = {"X-Iceberg-Access-Delegation": "vended-credentials"}
 COLUMNS = """range AS id, 'n' || range // 10 AS name, DATE '2024-01-01' + (range // 10)::INT AS day,
     TIMESTAMPTZ '2024-01-01 00:00:00+00' + INTERVAL (range) DAY AS seen, (range / 4)::DECIMAL(9, 2) AS price,

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from harness import postgres
+from harness.catalogs import EVERYTHING
 from harness.isolation import USER_ENVIRONMENT
 from harness.server import Client, path_of, serve
 
@@ -107,7 +108,7 @@ def test_no_message_shows_the_password(cluster, cli):
         assert (reason in message, postgres.PASSWORD in message) == (True, False), message
 
 
-@pytest.mark.skipif(not USER_ENVIRONMENT.get("TARN_TEST_ALL"), reason="repeats the server's tests; set TARN_TEST_ALL=1")
+@pytest.mark.skipif(not EVERYTHING, reason="repeats the server's tests; set TARN_TEST_ALL=1")
 @pytest.mark.timeout(1800)
 def test_the_servers_own_tests_pass_on_postgresql(cluster):
     files = sorted(Path(__file__).parents[1].glob("python/test_server*.py"))

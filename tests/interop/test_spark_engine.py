@@ -12,12 +12,12 @@ import pytest
 
 import tarn
 from harness import spark
-from harness.catalogs import call
+from harness.catalogs import EVERYTHING, call
 from harness.server import serve
 
 MASTER = "local-cluster[2,1,1024]"
 EXAMPLES = Path(__file__).parents[2] / "examples"
-on_request = pytest.mark.skipif(not os.environ.get("TARN_TEST_ALL"), reason="Spark takes seconds for each commit")
+on_request = pytest.mark.skipif(not EVERYTHING, reason="Spark takes seconds for each commit")
 both_formats = pytest.mark.parametrize("table_format", ["iceberg", "delta"])
 
 

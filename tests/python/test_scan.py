@@ -12,6 +12,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import tarn
+from harness.catalogs import EVERYTHING
 from tarn._polars import files
 
 col = pl.col
@@ -179,7 +180,7 @@ def test_scans_join_and_feed_a_merge_on_one_thread_without_pyarrow(lake, tmp_pat
     assert (done.stdout, done.stderr, done.returncode) == (b"150000 1\n", b"", 0)
 
 
-@pytest.mark.skipif(not os.environ.get("TARN_TEST_ALL"), reason="it spills gigabytes")
+@pytest.mark.skipif(not EVERYTHING, reason="it spills gigabytes")
 def test_a_lazy_frame_larger_than_memory_is_written_and_merged(tmp_path):
     code = """if True:
         import resource, polars as pl, tarn

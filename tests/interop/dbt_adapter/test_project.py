@@ -1,6 +1,5 @@
 """What the adapter promises beyond the standard classes."""
 
-import os
 import shutil
 from decimal import Decimal
 from pathlib import Path
@@ -13,12 +12,12 @@ from dbt_common.exceptions import DbtRuntimeError
 import tarn
 from dbt.adapters.tarn.profile import TarnCredentials
 from harness import web
-from harness.catalogs import call
+from harness.catalogs import EVERYTHING, call
 from harness.databricks import Workspace
 from harness.server import serve
 
 SHOP = Path(__file__).parents[3] / "examples/shop"
-on_request = pytest.mark.skipif(not os.environ.get("TARN_TEST_ALL"), reason="dbt takes seconds for each run")
+on_request = pytest.mark.skipif(not EVERYTHING, reason="dbt takes seconds for each run")
 
 
 class Project:

@@ -4,7 +4,6 @@ Each takes seconds, in dbt's parser. So only a few run, each on one format, unle
 """
 
 import itertools
-import os
 
 import pytest
 from dbt.tests.adapter.basic import (
@@ -34,6 +33,8 @@ from dbt.tests.adapter.persist_docs import test_persist_docs
 from dbt.tests.adapter.python_model import test_python_model
 from dbt.tests.adapter.simple_snapshot import test_snapshot
 from dbt.tests.adapter.unit_testing import test_case_insensitivity, test_invalid_input, test_types
+
+from harness.catalogs import EVERYTHING
 
 
 class PythonIncremental(test_python_model.BasePythonIncrementalTests):
@@ -120,6 +121,6 @@ ON_REQUEST = [
 
 # A class for each format, since dbt keeps a project's folder for as long as its class.
 everything = itertools.product([*ALWAYS, *ON_REQUEST], ["delta", "iceberg"])
-for base, table_format in everything if os.environ.get("TARN_TEST_ALL") else ALWAYS.items():
+for base, table_format in everything if EVERYTHING else ALWAYS.items():
     name = f"Test{base.__name__.removeprefix('Base')}On{table_format.title()}"
     globals()[name] = type(name, (base,), {"table_format": table_format})
