@@ -4,7 +4,7 @@
 
 #include <sys/queue.h>
 
-enum { BUCKETS = 1 << 14, ENTRY_BYTES = 2 << 10 /* the first blocks of its arena and of its value's */ };
+enum { BUCKETS = 1 << 14, ENTRY_BYTES = 3 << 10 /* the first blocks of its arena and of its value's */ };
 
 typedef struct entry {
     tarn_arena arena; // holds the entry itself, and its value

@@ -5,6 +5,10 @@
 
 #include <jansson.h>
 
+#ifndef JANSSON_THREAD_SAFE_REFCOUNT
+#error "Threads share JSON values, so Tarn needs a jansson that was built with atomic reference counts."
+#endif
+
 tarn_error *tarn_json_parse(tarn_str text, json_t **out);
 /* Compact, with keys in insertion order. */
 const char *tarn_json_dump(tarn_arena *arena, const json_t *json);

@@ -74,10 +74,6 @@ static tarn_error *open_store(const tarn_grant *model, tarn_store **out) {
                                   (tarn_vendor){fetch, release, grant, identity}, out);
 }
 
-static void close_store(void *store) {
-    tarn_store_close(store);
-}
-
 static void vacate(tarn_vended_stores *stores, size_t slot) {
     free(stores->slots[slot].key);
     tarn_store_close(stores->slots[slot].store);
@@ -99,7 +95,7 @@ tarn_error *tarn_vended_store(tarn_vended_stores *stores, tarn_arena *arena, con
             stores->slots[slot].store = tarn_store_retain(*out);
         }
     }
-    tarn_arena_defer(arena, close_store, *out);
+    tarn_store_keep(arena, *out);
     return NULL;
 }
 

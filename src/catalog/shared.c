@@ -178,10 +178,6 @@ struct tarn_pooled_store {
     tarn_store *store;
 };
 
-static void close_store(void *store) {
-    tarn_store_close(store);
-}
-
 void tarn_store_pool_init(tarn_store_pool *pool, const tarn_properties *options) {
     *pool = (tarn_store_pool){.lock = PTHREAD_MUTEX_INITIALIZER};
     pool->options = tarn_properties_copy(&pool->arena, options);
@@ -196,10 +192,10 @@ tarn_error *tarn_store_pool_get(tarn_store_pool *pool, tarn_arena *arena, const 
         if (strcmp(pooled->bucket, bucket) == 0) *out = pooled->store;
     if (!*out) {
         TRY(tarn_store_open(url, &pool->options, out));
-        tarn_arena_defer(&pool->arena, close_store, *out);
+        tarn_store_keep(&pool->arena, *out);
         PUSH(&pool->arena, &pool->stores, (struct tarn_pooled_store){tarn_text_copy(&pool->arena, bucket), *out});
     }
-    tarn_arena_defer(arena, close_store, tarn_store_retain(*out));
+    tarn_store_keep(arena, tarn_store_retain(*out));
     return NULL;
 }
 

@@ -32,7 +32,7 @@ const char *tarn_iceberg_view_sql(tarn_arena *arena, const tarn_iceberg_document
                                   tarn_strings *default_namespace);
 /* The name of the file that follows `previous_url`, which may be NULL. */
 const char *tarn_iceberg_rest_file_name(tarn_arena *arena, const char *previous_url);
-/* Whether the name is of that kind, with a UUID, so that no other content ever has it. */
+/* Whether the file's name ends in a UUID, so that no other content ever has it. */
 bool tarn_iceberg_rest_is_unique(const char *url);
 /* After a table's commit: points the version hint at it, and removes the superseded files that lie in `folder`. */
 tarn_error *tarn_iceberg_rest_settle(tarn_store *store, const char *folder, const char *url,

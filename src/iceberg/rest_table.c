@@ -165,7 +165,7 @@ static tarn_error *update_table(tarn_arena *arena, const tarn_iceberg_document *
     const tarn_iceberg_metadata *base = document ? document->parsed : NULL;
     for (size_t i = 0; i < json_array_size(requirements); i++)
         TRY(check_requirement(base, json_array_get(requirements, i)));
-    json_t *updates = tarn_json_keep(arena, json_deep_copy(given));
+    json_auto_t *updates = json_deep_copy(given);
     for (size_t i = 0; i < COUNT(families); i++) TRY(fit_family(base, updates, &families[i]));
     tarn_iceberg_metadata *result = NEW(arena, tarn_iceberg_metadata);
     TRY(tarn_iceberg_metadata_update(arena, base, updates, base_url, result));
@@ -193,8 +193,9 @@ const char *tarn_iceberg_rest_file_name(tarn_arena *arena, const char *previous_
 }
 
 bool tarn_iceberg_rest_is_unique(const char *url) {
-    const char *dash = strchr(tarn_url_file_name(url), '-');
-    return dash && strspn(dash + 1, "0123456789abcdef-") == UUID_BYTES;
+    const char *name = tarn_url_file_name(url);
+    size_t stem_bytes = strcspn(name, ".");
+    return stem_bytes >= UUID_BYTES && strspn(name + stem_bytes - UUID_BYTES, "0123456789abcdef-") == UUID_BYTES;
 }
 
 tarn_error *tarn_iceberg_rest_settle(tarn_store *store, const char *folder, const char *url,

@@ -15,14 +15,6 @@ typedef struct {
     tarn_strings name;
 } answer;
 
-bool tarn_witness_stands(const tarn_witness *file) {
-    tarn_object found;
-    tarn_error *err = file->store->ops->stat(file->store, file->url, &found);
-    bool stands = !err && (size_t)found.size_bytes == file->size_bytes;
-    tarn_error_free(err); // reading the file will tell more
-    return stands;
-}
-
 /* All that a handler sees of the request; hashed, since it holds the token. */
 static tarn_str key_of(const tarn_call *call) {
     const char *parts[] = {call->uri, call->authorization, call->delegation};
@@ -51,10 +43,6 @@ bool tarn_call_repeat(tarn_call *call) {
     return true;
 }
 
-static void close_store(void *store) {
-    tarn_store_close(store);
-}
-
 /* The state was read before the reply was made, so one that was made from a later state is never repeated. An identity
  * provider's token has no expiry here: it is checked against the provider's keys each time. */
 void tarn_call_offer_repeats(tarn_call *call, const tarn_witness *file) {
@@ -63,12 +51,11 @@ void tarn_call_offer_repeats(tarn_call *call, const tarn_witness *file) {
     answer *kept = NEW(shared, answer);
     *kept = (answer){call->database_state,
                      call->token->expires_ms,
-                     {tarn_store_retain(file->store), tarn_text_copy(shared, file->url), file->size_bytes},
+                     tarn_witness_copy(shared, file),
                      tarn_str_copy(shared, call->reply),
                      call->endpoint,
                      tarn_text_copy(shared, call->principal),
                      tarn_text_copy(shared, call->catalog->name)};
-    tarn_arena_defer(shared, close_store, file->store);
     EACH(part, call->targets.items->name) PUSH(shared, &kept->name, tarn_text_copy(shared, *part));
     tarn_cache_put(call->server->answers, key_of(call), kept, shared, call->reply.size);
 }

@@ -296,17 +296,6 @@ static tarn_error *local_create(tarn_store *store, const char *path, tarn_str by
     return write_whole(store, path, bytes, false);
 }
 
-/* A journaling file system then makes the bytes and the name durable in one go. */
-static tarn_error *local_create_unseen(tarn_store *store, const char *path, tarn_str bytes) {
-    SCOPED(tarn_arena) scratch = {0};
-    const char *folder = parent_of(&scratch, path);
-    TRY(local_make_folder(store, folder));
-    SCOPED(descriptor) fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (fd < 0) return errno == EEXIST ? link_failure(path) : write_failure("create file", path);
-    TRY(upload_write((tarn_upload *)&(local_upload){.path = path, .fd = fd}, bytes));
-    return fsync(fd) != 0 ? write_failure("write file", path) : sync_change(folder);
-}
-
 static tarn_error *local_remove(tarn_store *store, tarn_strings paths) {
     (void)store;
     EACH(path, paths)
@@ -359,7 +348,6 @@ static const tarn_store_ops local_ops = {
     .list = local_list,
     .put = local_put,
     .create = local_create,
-    .create_unseen = local_create_unseen,
     .upload = local_begin_upload,
     .remove = local_remove,
     .remove_folder = local_remove_folder,

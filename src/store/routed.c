@@ -89,10 +89,6 @@ static void routed_destroy(tarn_store *base) {
     free(base);
 }
 
-static void close_store(void *store) {
-    tarn_store_close(store);
-}
-
 tarn_store *tarn_store_routed(tarn_arena *arena, const char *location, tarn_router router) {
     static const tarn_store_ops ops = {
         .get = routed_get,
@@ -113,7 +109,7 @@ tarn_store *tarn_store_routed(tarn_arena *arena, const char *location, tarn_rout
     if (!store) abort();
     *store = (routed){{.ops = &ops, .references = 1}, router};
     if (!tarn_url_is_local(location)) tarn_store_enroll(&store->base);
-    tarn_arena_defer(arena, close_store, store);
+    tarn_store_keep(arena, &store->base);
     return &store->base;
 }
 
@@ -143,7 +139,7 @@ tarn_store *tarn_store_confined(tarn_arena *arena, tarn_store *store, tarn_strin
     tarn_arena own = {0};
     confinement *self = NEW(&own, confinement);
     *self = (confinement){own, tarn_store_retain(store)};
-    tarn_arena_defer(&self->arena, close_store, store);
+    tarn_store_keep(&self->arena, store);
     EACH(folder, folders) PUSH(&self->arena, &self->folders, tarn_text_copy(&self->arena, *folder));
     return tarn_store_routed(arena, folders.items[0], (tarn_router){choose_inside, release_confinement, self});
 }

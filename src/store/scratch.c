@@ -73,10 +73,6 @@ static void scratch_destroy(tarn_store *base) {
     free(base);
 }
 
-static void close_store(void *store) {
-    tarn_store_close(store);
-}
-
 tarn_store *tarn_scratch_store(tarn_arena *arena) {
     // Only what DuckDB's COPY and a reader of footers call.
     static const tarn_store_ops ops = {.read = scratch_read,
@@ -89,6 +85,6 @@ tarn_store *tarn_scratch_store(tarn_arena *arena) {
     if (!store) abort();
     *store = (scratch){.base = {.ops = &ops, .references = 1}, .bytes = {.arena = &store->arena}};
     tarn_store_enroll(&store->base);
-    tarn_arena_defer(arena, close_store, store);
+    tarn_store_keep(arena, &store->base);
     return &store->base;
 }

@@ -130,6 +130,15 @@ tarn_error *tarn_store_from_engine_path(tarn_arena *arena, const char *path, tar
     return *store ? NULL : tarn_fail(TARN_DENIED, "cannot open \"%s\": its table is no longer open", *url);
 }
 
+static void close_kept(void *store) {
+    tarn_store_close(store);
+}
+
+tarn_store *tarn_store_keep(tarn_arena *arena, tarn_store *store) {
+    tarn_arena_defer(arena, close_kept, store);
+    return store;
+}
+
 tarn_error *tarn_store_remove_folder(tarn_store *store, const char *folder) {
     if (store->ops->remove_folder) return store->ops->remove_folder(store, folder);
     SCOPED(tarn_arena) scratch = {0};

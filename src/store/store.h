@@ -48,9 +48,6 @@ typedef struct {
     tarn_error *(*list)(tarn_store *store, tarn_arena *arena, tarn_listing listing, tarn_objects *out);
     tarn_error *(*put)(tarn_store *store, const char *url, tarn_str bytes);
     tarn_error *(*create)(tarn_store *store, const char *url, tarn_str bytes);
-    /* Optional, and quicker, for an object that nobody looks for until this has returned. A failure or a crash may
-     * leave a part of it. */
-    tarn_error *(*create_unseen)(tarn_store *store, const char *url, tarn_str bytes);
     tarn_error *(*upload)(tarn_store *store, const char *url, tarn_upload **out);
     tarn_error *(*remove)(tarn_store *store, tarn_strings urls);
     /* Optional, where a folder is more than a prefix of names. Call it through `tarn_store_remove_folder`. */
@@ -77,6 +74,8 @@ bool tarn_store_clouds_differ(const char *a, const char *b);
 tarn_store *tarn_store_retain(tarn_store *store);
 void tarn_store_close(tarn_store *store);
 TARN_OWNABLE(tarn_store)
+/* Hands a reference to the arena, and returns it. */
+tarn_store *tarn_store_keep(tarn_arena *arena, tarn_store *store);
 
 /* Removes a folder and all below it. */
 tarn_error *tarn_store_remove_folder(tarn_store *store, const char *folder);

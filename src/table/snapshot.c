@@ -19,10 +19,6 @@ tarn_snapshot *tarn_snapshot_keep(tarn_arena *arena, tarn_snapshot *snapshot) {
     return snapshot;
 }
 
-static void close_store(void *store) {
-    tarn_store_close(store);
-}
-
 tarn_table_ref tarn_table_ref_copy(tarn_arena *arena, const tarn_table_ref *ref) {
     tarn_table_ref copy = {.name = tarn_text_copy(arena, ref->name),
                            .location = tarn_text_copy(arena, ref->location),
@@ -31,7 +27,7 @@ tarn_table_ref tarn_table_ref_copy(tarn_arena *arena, const tarn_table_ref *ref)
                            .arbiter = ref->arbiter,
                            .latest_number = ref->latest_number,
                            .planner = ref->planner};
-    if (ref->store) tarn_arena_defer(arena, close_store, tarn_store_retain(ref->store));
+    if (ref->store) tarn_store_keep(arena, tarn_store_retain(ref->store));
     EACH(commit, ref->ratified) {
         tarn_ratified *kept = PUSH(arena, &copy.ratified, *commit);
         kept->url = tarn_text_copy(arena, commit->url);

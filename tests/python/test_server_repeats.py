@@ -1,6 +1,7 @@
 """The server repeats replies and remembers metadata files. No client can tell."""
 
 import json
+import os
 import time
 from pathlib import Path
 
@@ -99,14 +100,43 @@ def test_a_file_that_is_cut_short_or_gone_is_reported(root, reader, path):
         assert load_until_repeated(reader, path) == whole
 
 
-def test_a_file_without_a_uuid_in_its_name_is_read_each_time(root, name, path):
-    created = root.create(f"main.{name}", properties={"n": "1"})
-    root.call("DELETE", path)
-    file = Path(created["metadata-location"]).with_name("v1.metadata.json")
-    file.write_text(json.dumps(created["metadata"]))
+def register(root, name, file):
     root.call("POST", "/api/catalog/v1/lake/namespaces/main/register", {"name": name, "metadata-location": str(file)})
+
+
+def edit(file, seconds_later):
+    """From n = 1 to n = 2, which keeps its size."""
+    time_then = file.stat().st_mtime + seconds_later
+    file.write_text(file.read_text().replace('"n":"1"', '"n":"2"'))
+    os.utime(file, (time_then, time_then))
+
+
+@pytest.fixture
+def file(root, name, path):
+    root.create(f"main.{name}")
+    return Path(commit(root, path, set_properties(n="1"))["metadata-location"])
+
+
+def test_a_file_that_was_edited_is_read_again(root, path, file):
     load_until_repeated(root, path)
-    file.write_text(file.read_text().replace('"n": "1"', '"n": "2"'))
+    edit(file, seconds_later=600)
+    assert root.call("GET", path)["metadata"]["properties"]["n"] == "2"
+
+
+def test_a_file_that_is_registered_is_read_again(root, name, path, file):
+    root.call("DELETE", path)
+    edit(file, seconds_later=0)
+    register(root, name, file)
+    assert root.call("GET", path)["metadata"]["properties"]["n"] == "2"
+    assert commit(root, path, set_properties(m="1"))["metadata"]["properties"]["n"] == "2"
+
+
+def test_a_file_without_a_uuid_in_its_name_is_read_each_time(root, name, path, file):
+    root.call("DELETE", path)
+    file = file.rename(file.with_name("v1.metadata.json"))
+    register(root, name, file)
+    load_until_repeated(root, path)
+    edit(file, seconds_later=0)
     assert root.call("GET", path)["metadata"]["properties"]["n"] == "2"
 
 

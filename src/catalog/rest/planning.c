@@ -26,10 +26,6 @@ static tarn_error *choose_store(void *context, const char *url, tarn_store **out
     return NULL;
 }
 
-static void close_store(void *store) {
-    tarn_store_close(store);
-}
-
 static void release(void *context) {
     planner *self = context;
     pthread_mutex_destroy(&self->lock);
@@ -150,7 +146,7 @@ void tarn_rest_use_planning(const tarn_rest *catalog, tarn_arena *arena, tarn_gr
                       .own_store = tarn_store_retain(entry->ref.store),
                       .lock = PTHREAD_MUTEX_INITIALIZER,
                       .stores = {.arena = own}};
-    tarn_arena_defer(own, close_store, self->own_store);
+    tarn_store_keep(own, self->own_store);
     self->table.table = tarn_text_copy(own, grant.table);
     self->table.details = tarn_json_keep(own, json_incref(grant.details));
     self->path = tarn_text_copy(own, tarn_rest_entry_path(catalog, arena, TARN_TABLE, entry->name));

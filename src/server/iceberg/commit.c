@@ -146,10 +146,11 @@ static tarn_error *record_step(tarn_call *call, const step *self) {
 static tarn_error *write_and_record(tarn_call *call, steps all) {
     EACH(each, all) {
         if (!each->needs_file) continue;
-        const tarn_store_ops *ops = each->store->ops;
-        tarn_error *err = (ops->create_unseen ?: ops->create)(each->store, each->after.url, each->after.document.text);
+        tarn_relation *after = &each->after;
+        tarn_error *err = each->store->ops->create(each->store, after->url, after->document.text);
         if (err) err->code = TARN_IO; // whatever became of the file, the commit has not been made
         TRY(err);
+        after->file = (tarn_witness){each->store, after->url, after->document.text.size, tarn_time_now_ms()};
     }
     TRY(tarn_call_open_session(call, true));
     EACH(each, all) TRY(each->record_other ? each->record_other(call, each->other) : record_step(call, each));
@@ -159,7 +160,7 @@ static tarn_error *write_and_record(tarn_call *call, steps all) {
 /* The version hint needs syncing only before files go that an older hint could name. */
 static tarn_error *settle(tarn_call *call, const step *self) {
     const tarn_relation *table = &self->after;
-    tarn_document_remember(call, table, self->shared);
+    if (self->before.url) tarn_document_remember_tree(call, &self->before, table, self->shared);
     tarn_store *store = table->document.superseded.count ? self->store : tarn_store_unsynced(call->arena, self->store);
     return tarn_iceberg_rest_settle(store, location_of(table), table->url, &table->document);
 }
@@ -271,6 +272,7 @@ static tarn_error *register_file(tarn_call *call, creation given, const step *al
     TRY(tarn_location_claim(call, given.metadata_location, owner_id(only), &only->after.url));
     tarn_call_close_session(call);
     TRY(tarn_blame_request(tarn_relation_read(call, &only->after)));
+    tarn_document_remember_text(call, &only->after);
     TRY(check_locations(call, only));
     *out = only->after;
     if (along) PUSH(call->arena, &all, *along);

@@ -1,5 +1,6 @@
 /* Loading, renaming and dropping tables and views. Messages that start with a capital are in the words by which
  * Iceberg's clients know them. */
+#include "base/time.h"
 #include "base/url.h"
 #include "catalog/name.h"
 #include "catalog/paths.h"
@@ -86,10 +87,12 @@ static tarn_error *missing_file(tarn_call *call, const tarn_relation *relation) 
     return tarn_fail(TARN_NOT_FOUND, "Failed to open input stream for file: %s", relation->url);
 }
 
-static tarn_error *fetch(tarn_call *call, const tarn_relation *relation, tarn_str *out) {
+static tarn_error *fetch(tarn_call *call, tarn_relation *relation, tarn_str *out) {
     tarn_store *store;
+    int64_t now_ms = tarn_time_now_ms();
     TRY(tarn_call_store(call, relation->url, &store));
     tarn_error *err = store->ops->get(store, call->arena, relation->url, out);
+    relation->file = (tarn_witness){store, relation->url, out->size, now_ms};
     return tarn_error_catch(&err, TARN_NOT_FOUND) ? missing_file(call, relation) : err;
 }
 
@@ -131,7 +134,7 @@ tarn_error *tarn_serve_load(tarn_call *call) {
     TRY(tarn_document_load(call, &relation, false));
     TRY(tarn_relation_reply(call, &relation));
     // Which file is a UniForm table's newest, the database doesn't know.
-    if (relation.file.store && tarn_record_is_iceberg(relation.target->record))
+    if (tarn_document_is_lasting(&relation) && tarn_record_is_iceberg(relation.target->record))
         tarn_call_offer_repeats(call, &relation.file);
     return NULL;
 }

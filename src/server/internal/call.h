@@ -53,13 +53,6 @@ extern const tarn_api tarn_probe_api, tarn_oauth_api, tarn_iceberg_api, tarn_pol
     tarn_web_api;
 extern const tarn_api tarn_unity_api, tarn_unity_delta_api, tarn_databricks_api;
 
-/* A file that was read earlier. It is taken to be the same while it is there, and has its size. */
-typedef struct {
-    tarn_store *store;
-    const char *url;
-    size_t size_bytes;
-} tarn_witness;
-
 struct tarn_call {
     tarn_server *server;
     tarn_arena *arena;

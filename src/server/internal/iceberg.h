@@ -3,6 +3,7 @@
 
 #include "iceberg/rest.h"
 #include "server/internal/location.h"
+#include "store/witness.h"
 
 tarn_handler tarn_serve_demand_parent, tarn_serve_demand_new_namespace;
 tarn_handler tarn_serve_list_namespaces, tarn_serve_list_tables, tarn_serve_list_views;
@@ -20,7 +21,7 @@ typedef struct {
     tarn_strings folders; // the first is its location
     const char *url;      // of the metadata file; NULL if there is none yet
     tarn_iceberg_document document;
-    tarn_witness file; // has a store if the document may be remembered
+    tarn_witness file; // once it has been read or written
 } tarn_relation;
 typedef LIST(tarn_relation) tarn_relations;
 

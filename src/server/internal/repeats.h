@@ -1,11 +1,10 @@
 /* A request that is repeated with the same token gets the same reply, without being handled again, for as long as all
  * that the reply came from stands: nobody has committed to the catalog's database, the token has not expired, and one
- * file is still there. So a revoke holds from the next request. */
+ * file is unchanged. So a revoke holds from the next request. */
 #pragma once
 
 #include "server/internal/call.h"
-
-bool tarn_witness_stands(const tarn_witness *file);
+#include "store/witness.h"
 
 /* Call it before the call opens a session. If it is true, the call has its reply, and all that the log tells of it. */
 bool tarn_call_repeat(tarn_call *call);
