@@ -3,7 +3,9 @@
 import sys
 from collections import defaultdict
 from collections.abc import Collection, Iterator
+from datetime import datetime
 from decimal import Decimal
+from numbers import Number
 from typing import Any
 
 from tarn._errors import InvalidError
@@ -13,13 +15,15 @@ _DECIMAL_DIGITS = 38
 
 
 def _leaves(place: str, values: Collection[Any]) -> Iterator[tuple[str, list[Any]]]:
-    """The values that DuckDB will give one type: the column's own, its lists' items, and its dicts' by key."""
+    """The values that DuckDB will give one type: the column's own, its lists' items, and its dicts' by key.
+    Dicts that differ in their keys become a map, whose values all have one type."""
     array = sys.modules["numpy"].ndarray
     plain, nested = [], defaultdict[str, list[Any]](list)
+    is_map = len({tuple(value) for value in values if isinstance(value, dict)}) > 1
     for value in values:
         if isinstance(value, dict):
             for key, member in value.items():
-                nested[f"{place}.{key}"].append(member)
+                nested[f"{place}.*" if is_map else f"{place}.{key}"].append(member)
         elif isinstance(value, list | tuple) or (isinstance(value, array) and value.ndim):
             nested[f"{place}[]"].extend(
                 value.tolist() if isinstance(value, array) and value.dtype.kind != "M" else value
@@ -43,6 +47,20 @@ def _prints_as_address(kind: Any) -> bool:
     return kind.__str__ is object.__str__ and kind.__repr__ is object.__repr__
 
 
+def _bad_mix(values: list[Any]) -> tuple[str, str] | None:
+    numpy = sys.modules["numpy"]
+    present = [value for value in values if not isinstance(value, float) or value == value]
+    truths = [value for value in present if isinstance(value, bool | numpy.bool_)]
+    if truths and len(truths) < sum(isinstance(value, Number | numpy.bool_) for value in present):
+        return f"{truths[0]} would be stored as a number", "Give dicts the same keys, and a column one type."
+    if len({value.tzinfo is None for value in present if isinstance(value, datetime) and value == value}) > 1:
+        return "only some of its times have a zone", "Convert the column with pandas.to_datetime(utc=True)."
+    for value in present:
+        if isinstance(value, Decimal) and not value.is_finite():
+            return f"{value!r} would have the numbers rounded to a FLOAT", "Replace it with None, or convert to float."
+    return None
+
+
 def _loss(values: list[Any]) -> tuple[str, str] | None:
     numpy = sys.modules["numpy"]
     for value in values:
@@ -55,7 +73,7 @@ def _loss(values: list[Any]) -> tuple[str, str] | None:
         if isinstance(value, numpy.datetime64) and isinstance(value.item(), int):
             return f"{value} would be stored as a number", "Convert the column with pandas.to_datetime()."
     exact = [Decimal(int(value)) for value in values if isinstance(value, int | numpy.integer)]
-    exact += [value for value in values if isinstance(value, Decimal) and value.is_finite()]
+    exact += [value for value in values if isinstance(value, Decimal)]
     if exact and _become_doubles(values, exact):
         for number in exact:
             if number not in (Decimal(float(number)), Decimal(repr(float(number)))):
@@ -67,5 +85,5 @@ def check_objects(name: str, column: Any) -> None:
     if sys.modules["pandas"].api.types.infer_dtype(column) in _ALWAYS_EXACT:
         return
     for place, values in _leaves(name, column.tolist()):
-        if loss := _loss(values):
+        if loss := _bad_mix(values) or _loss(values):
             raise InvalidError(f'cannot store column "{place}": {loss[0]}', hint=loss[1])

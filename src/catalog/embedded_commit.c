@@ -5,11 +5,19 @@
 #include "catalog/internal/embedded.h"
 #include "catalog/internal/lineage.h"
 #include "metastore/locations.h"
+#include "metastore/policies.h"
+
+/* The policies of a table that the transaction has dropped. */
+typedef struct {
+    tarn_strings name;
+    tarn_policies policies;
+} bequest;
 
 typedef struct {
     tarn_embedded *lake;
     tarn_arena *arena;
     tarn_session *session;
+    LIST(bequest) bequests;
 } recorder;
 
 static bool is_by_store(const tarn_step *step) {
@@ -152,6 +160,28 @@ static tarn_error *record_commit(const recorder *r, const tarn_step *step) {
     return ratify(r, record, step);
 }
 
+static tarn_error *note_policies(recorder *r, const tarn_step *step) {
+    if (step->kind != TARN_DROP_ENTRY || step->entry.kind != TARN_TABLE) return NULL;
+    tarn_policies policies;
+    TRY(tarn_policy_list_on(r->session, step->entry.id, &policies));
+    if (policies.count) PUSH(r->arena, &r->bequests, (bequest){step->entry.name, policies});
+    return NULL;
+}
+
+/* A table that takes another's place has the grants of the same schema, which would otherwise show all its rows. */
+static tarn_error *pass_on_policies(const recorder *r) {
+    EACH(left, r->bequests) {
+        tarn_record *heir = NULL;
+        TRY(tarn_embedded_resolve(r->session, r->arena, left->name, false, &heir, NULL));
+        if (!heir || heir->kind != TARN_TABLE_RECORD) continue;
+        EACH(policy, left->policies) {
+            policy->record_id = heir->id;
+            TRY(tarn_policy_put(r->session, policy));
+        }
+    }
+    return NULL;
+}
+
 static tarn_error *record_steps(tarn_embedded *self, tarn_steps steps) {
     static tarn_error *(*const record[])(const recorder *, const tarn_step *) = {
         [TARN_CREATE_ENTRY] = record_create, [TARN_UPDATE_ENTRY] = record_update, [TARN_RENAME_ENTRY] = record_rename,
@@ -164,7 +194,8 @@ static tarn_error *record_steps(tarn_embedded *self, tarn_steps steps) {
     OWNED(tarn_session) session = NULL;
     TRY(tarn_metastore_write(self->metastore, &arena, &session));
     recorder r = {self, &arena, session};
-    EACH(step, steps) TRY(record[step->kind](&r, step));
+    EACH(step, steps) TRY(note_policies(&r, step) ?: record[step->kind](&r, step));
+    TRY(pass_on_policies(&r));
     TRY(tarn_embedded_link_steps(self, &arena, session, steps));
     return tarn_session_commit(session);
 }

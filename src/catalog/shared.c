@@ -105,6 +105,10 @@ tarn_error *tarn_check_single_step(tarn_catalog *catalog, tarn_steps steps) {
     tarn_error *err =
         tarn_fail(TARN_UNSUPPORTED, "cannot %s and %s in one transaction: this catalog commits one change at a time",
                   tarn_step_describe(&arena, &steps.items[0]), tarn_step_describe(&arena, &steps.items[1]));
+    const tarn_step *last = &steps.items[steps.count - 1];
+    if (last->kind == TARN_DROP_ENTRY && last->entry.kind == TARN_NAMESPACE)
+        return tarn_error_hint(err,
+                               "Drop each thing that the schema holds in a statement of its own, and then the schema.");
     return tarn_error_hint(err, "Commit the first before starting the second.");
 }
 

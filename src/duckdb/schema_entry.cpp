@@ -87,13 +87,25 @@ optional_ptr<SchemaEntry> SchemaEntry::Find(ClientContext &context, Catalog &cat
     auto &transaction = LakeTransaction::Of(context, catalog);
     auto path = parent ? parent->NameOf(operation.arena, name) : operation.arena.Copy(vector<Identifier>{name});
     const tarn_entry *found = nullptr;
-    Check(tarn_txn_find_for_use(transaction.txn.get(), &operation, path, true, &found));
+    ErrorData denial;
+    try {
+        Check(tarn_txn_find_for_use(transaction.txn.get(), &operation, path, true, &found));
+    } catch (const Exception &exception) {
+        // DuckDB looks there for each name without a schema: a frame's, a file's, and those of its own views.
+        static const char *main_name = DEFAULT_SCHEMA;
+        static const tarn_entry hidden_main = {TARN_NAMESPACE, {&main_name, 1}};
+        denial = ErrorData(exception);
+        if (denial.Type() != ExceptionType::PERMISSION || parent || name != DEFAULT_SCHEMA) throw;
+        found = &hidden_main;
+    }
     if (!found) return nullptr;
     auto &schema = transaction.Cached(CacheKey(*found), [&] {
         CreateSchemaInfo info;
         info.SetQualifiedName(QualifiedName(catalog.GetName(), LastPart(*found), Identifier()));
         info.comment = TextOrNull(found->comment);
-        return make_uniq<SchemaEntry>(catalog, info, parent, *found);
+        auto made = make_uniq<SchemaEntry>(catalog, info, parent, *found);
+        made->denial = denial;
+        return made;
     });
     return schema.Cast<SchemaEntry>();
 }
@@ -135,7 +147,7 @@ optional_ptr<CatalogEntry> SchemaEntry::LookupEntry(CatalogTransaction transacti
     auto &context = transaction.GetContext();
     auto type = lookup.GetCatalogType();
     if (type == CatalogType::SCHEMA_ENTRY) return Find(context, catalog, this, lookup.GetEntryIdentifier()).get();
-    if (type != CatalogType::TABLE_ENTRY && type != CatalogType::VIEW_ENTRY) return nullptr;
+    if (denial.HasError() || (type != CatalogType::TABLE_ENTRY && type != CatalogType::VIEW_ENTRY)) return nullptr;
     // DuckDB's Python client reads each result through such a name, which would cost a request.
     if (StringUtil::StartsWith(lookup.GetEntryIdentifier().GetIdentifierName(), "__duckdb_source_")) return nullptr;
     auto child = FindChild(context, lookup.GetEntryIdentifier());
@@ -158,8 +170,9 @@ void SchemaEntry::Scan(CatalogType, const std::function<void(CatalogEntry &)> &)
     throw NotImplementedException("cannot list a lake outside a transaction");
 }
 
-// By name alone: DuckDB's own would open every table.
+// By name alone: DuckDB's own would open every table. It asks once a name has been found nowhere.
 SimilarCatalogEntry SchemaEntry::GetSimilarEntry(CatalogTransaction transaction, const EntryLookupInfo &lookup) {
+    if (denial.HasError()) denial.Throw();
     SimilarCatalogEntry best;
     if (lookup.GetCatalogType() != CatalogType::TABLE_ENTRY) return best;
     Arena arena;

@@ -81,7 +81,7 @@ static const char *convert_leaf(context in, const char *value, const load_type *
     const load_type *zoned = tarn_load_type(in.arena, "TIMESTAMP WITH TIME ZONE");
     bool from_naive = from->family == LOAD_DATE || from->family == LOAD_TIMESTAMP;
     bool to_naive = to->family == LOAD_DATE || to->family == LOAD_TIMESTAMP;
-    if (is_json(in, from) && strcmp(to->sql, "VARIANT") != 0) // a string loses its quotes
+    if (is_json(in, from) && !load_is_variant(to)) // a string loses its quotes
         return convert_leaf(in, SQL("(%s ->> '$')", value), tarn_load_type(in.arena, "VARCHAR"), to);
     if (from_naive && to->family == LOAD_TIMESTAMPTZ)
         return checked(in, SQL("timezone('UTC', %s)", checked(in, value, from, naive)), zoned, to);
@@ -180,7 +180,7 @@ static tarn_error *convert(context in, const char *value, const load_type *from,
         *out = convert_leaf(in, value, from, to);
     } else if (to->family == LOAD_TEXT) {
         *out = SQL("to_json(%s)::VARCHAR", value);
-    } else if (!strcmp(to->sql, "VARIANT")) {
+    } else if (load_is_variant(to)) {
         *out = SQL("%s::VARIANT", value);
     } else if (is_json(in, from)) {
         return convert_json(in, value, to, out);

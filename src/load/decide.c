@@ -295,9 +295,10 @@ static tarn_error *find_json_structure(load_job *job, load_column *column, bool 
 static tarn_error *decide_nesting(load_job *job, load_column *column) {
     load_profile all = {0};
     EACH_TEXT_FIELD(input, field, job, column) tarn_load_merge_profile(&all, &field->profile);
-    bool needs_no_structure = !strcmp(column->type->sql, "VARIANT") || (column->declared && holds_map(column->type));
+    bool is_variant = load_is_variant(column->type);
+    bool needs_no_structure = is_variant || (column->declared && holds_map(column->type));
     if (all.has_nested && !all.has_scalars && needs_no_structure) keep_as_json(job, column);
-    if (!all.has_nested || (column->declared && column->declared->family < LOAD_STRUCT)) return NULL;
+    if (!all.has_nested || (column->declared && column->declared->family < LOAD_STRUCT && !is_variant)) return NULL;
     if (!all.has_scalars && !all.has_inexact_nested && !column->json_type)
         TRY(find_json_structure(job, column, &all.has_inexact_nested));
     if (all.has_scalars || all.has_inexact_nested) {

@@ -40,7 +40,7 @@ static bool take_string(scanner *in, bool decode, tarn_str *out) {
 }
 
 /* A number, true, false or null; or NaN or Infinity, as Python writes them. */
-static bool take_literal(scanner *in, int depth, tarn_str *out) {
+static bool take_literal(scanner *in, tarn_str *out) {
     static const char *const words[] = {"null", "true", "false", "NaN", "Infinity", "-Infinity"};
     const char *start = in->at;
     while (load_is_digit(*in->at) || load_is_letter(*in->at) || *in->at == '-' || *in->at == '+' || *in->at == '.')
@@ -54,7 +54,7 @@ static bool take_literal(scanner *in, int depth, tarn_str *out) {
     load_value number;
     if (!tarn_load_parse_number(*out, '.', &number) || number.traits & LOAD_RESPELLED) return false;
     bool is_whole = !(number.traits & (LOAD_FRACTION | LOAD_SCIENTIFIC));
-    if (depth && number.traits & (is_whole ? LOAD_BEYOND_BIGINT : LOAD_BEYOND_DOUBLE)) in->has_inexact_number = true;
+    if (number.traits & (is_whole ? LOAD_BEYOND_BIGINT : LOAD_BEYOND_DOUBLE)) in->has_inexact_number = true;
     return true;
 }
 
@@ -94,14 +94,13 @@ static bool take_value(scanner *in, int depth, load_cell *out) {
     *out = (load_cell){.kind = *start == '"' ? LOAD_CELL_STRING : LOAD_CELL_PLAIN};
     if (*start == '"') return take_string(in, !depth, &out->text);
     if (*start != '{' && *start != '[') {
-        if (!take_literal(in, depth, &out->text)) return false;
+        if (!take_literal(in, &out->text)) return false;
         if (*start == 'n') out->text = (tarn_str){0};
         return true;
     }
-    if (!depth) in->has_inexact_number = false;
     if (!take_nested(in, depth)) return false;
     out->text = (tarn_str){start, (size_t)(in->at - start)};
-    out->kind = in->has_inexact_number ? LOAD_CELL_NESTED_INEXACT : LOAD_CELL_NESTED;
+    out->kind = LOAD_CELL_NESTED;
     return true;
 }
 
@@ -109,7 +108,9 @@ static bool take_members(tarn_arena *arena, scanner *in, load_members *out) {
     if (take(in, '}')) return true;
     do {
         load_member member;
+        in->has_inexact_number = false;
         if (!take_string(in, true, &member.name) || !take(in, ':') || !take_value(in, 0, &member.cell)) return false;
+        member.cell.has_inexact_number = in->has_inexact_number;
         PUSH(arena, out, member);
     } while (take(in, ','));
     return take(in, '}');

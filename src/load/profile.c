@@ -78,9 +78,9 @@ load_outcome tarn_load_observe(load_profile *profile, const load_rules *rules, c
         if (!profile->first_null.line) profile->first_null.line = line;
         return LOAD_IS_NULL;
     }
-    profile->has_scalars |= cell->kind < LOAD_CELL_NESTED;
-    profile->has_nested |= cell->kind >= LOAD_CELL_NESTED;
-    profile->has_inexact_nested |= cell->kind == LOAD_CELL_NESTED_INEXACT;
+    profile->has_scalars |= cell->kind != LOAD_CELL_NESTED;
+    profile->has_nested |= cell->kind == LOAD_CELL_NESTED;
+    profile->has_inexact_nested |= cell->kind == LOAD_CELL_NESTED && cell->has_inexact_number;
     bool is_bare = !cell->is_quoted && cell->kind == LOAD_CELL_PLAIN && cell->text.size;
     if (!profile->spaced.line && is_bare && (*cell->text.data == ' ' || cell->text.data[cell->text.size - 1] == ' '))
         tarn_load_sample(&profile->spaced, line, cell->text);

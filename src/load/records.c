@@ -1,5 +1,7 @@
 #include "load/internal/records.h"
 
+#include "base/json.h"
+
 #include <assert.h>
 #include <inttypes.h>
 #include <string.h>
@@ -212,10 +214,26 @@ static void apply_null_texts(load_records *records) {
     }
 }
 
+/* A VARIANT takes any JSON value as it is, so there all count as nested, and a string has its quotes. */
+static void keep_variants_as_json(load_records *records) {
+    for (size_t i = 0; i < records->input->fields.count; i++) {
+        const load_column *column = records->input->fields.items[i].column;
+        load_cell *cell = &records->row.cells[i];
+        if (!cell->text.data || !column || !column->declared || !load_is_variant(column->declared)) continue;
+        if (cell->kind == LOAD_CELL_STRING) {
+            tarn_buf quoted = {.arena = &records->arena};
+            tarn_json_quote(&quoted, cell->text);
+            cell->text = tarn_buf_bytes(&quoted);
+        }
+        cell->kind = LOAD_CELL_NESTED;
+    }
+}
+
 tarn_error *tarn_load_records_next(load_records *records, bool *found) {
     for (*found = false; !*found && records->cursor.at < records->cursor.end;)
         TRY((records->input->format == LOAD_CSV ? read_csv_row : read_json_row)(records, found));
     if (*found) apply_null_texts(records);
+    if (*found && records->input->format == LOAD_JSON_LINES) keep_variants_as_json(records);
     records->tally.rows += *found;
     return NULL;
 }

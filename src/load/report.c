@@ -1,4 +1,6 @@
 /* Tells the user what was skipped or reinterpreted. */
+#include "base/map.h"
+#include "base/url.h"
 #include "load/internal/job.h"
 
 #include <inttypes.h>
@@ -55,6 +57,10 @@ static void explain_field(const writer *out, const load_input *input, const load
     if (field->profile.spaced.line && column->type->family == LOAD_TEXT)
         SAY(out, notes, "%s: kept the spaces around values such as \"%s\" in column \"%s\"", path,
             field->profile.spaced.text, field->name);
+    bool to_naive = column->type->family == LOAD_TIMESTAMP || column->type->family == LOAD_DATE;
+    if (field->type && field->type->family == LOAD_TIMESTAMPTZ && to_naive)
+        SAY(out, warnings, "%s: column \"%s\" is stored without a time zone, so its times are those of UTC", path,
+            field->name);
     if (!load_is_text(input) || field->rules.chosen == LOAD_VERBATIM) return;
     uint32_t traits = field->profile.readings[field->rules.chosen].traits;
     if (traits & LOAD_RESPELLED)
@@ -103,6 +109,37 @@ static void explain_new_text_column(const writer *out, const load_column *column
             column->name);
 }
 
+/* Spark and DuckDB keep a partition's value only in the name of its folder, NAME=VALUE. Returns the names. */
+static tarn_strings folder_columns(const load_job *job) {
+    tarn_strings names = {0};
+    tarn_map seen = {.arena = job->arena};
+    EACH(input, job->inputs) {
+        tarn_strings parts = tarn_text_split(job->arena, input->file.path, '/');
+        for (size_t i = 0; i + 1 < parts.count; i++) {
+            tarn_str name = {parts.items[i], strcspn(parts.items[i], "=")};
+            if (!name.size || !name.data[name.size] || tarn_map_get(&seen, name)) continue;
+            tarn_map_put(&seen, name, *PUSH(job->arena, &names, tarn_str_copy(job->arena, name).data));
+        }
+    }
+    return names;
+}
+
+static bool is_among(tarn_strings names, const char *wanted) {
+    EACH(name, names)
+        if (!strcasecmp(*name, wanted)) return true;
+    return false;
+}
+
+static void explain_folder_column(const writer *out, const char *name) {
+    EACH(column, out->job->columns)
+        if (!strcasecmp((*column)->name, name)) return;
+    if (is_among(out->job->settings->ignored, name)) return;
+    SAY(out, warnings,
+        "\"%1$s\" is only in the names of folders, so it is not loaded; read such files in SQL, where it is a column, "
+        "or give --ignore %1$s",
+        name);
+}
+
 static void explain_ignored(const writer *out, const char *name) {
     EACH(used, out->job->ignored)
         if (!strcmp(*used, name)) return;
@@ -119,8 +156,10 @@ static const char *bare_terms(const load_job *job, tarn_strings terms) {
 
 /* Some properties are stored as something else. */
 static bool has_property(const load_job *job, const tarn_property *wanted) {
+    if (!strcasecmp(wanted->key, "location"))
+        return tarn_text_equal(tarn_url_normalize(job->arena, wanted->value), job->location);
     const char *stored =
-        !strcmp(wanted->key, "format") ? job->format : tarn_properties_get(&job->properties, wanted->key);
+        !strcasecmp(wanted->key, "format") ? job->format : tarn_properties_get(&job->properties, wanted->key);
     if (stored) return !strcasecmp(stored, wanted->value);
     EACH(feature, job->features) {
         if (!strcmp(*feature, FORMAT(job, "%s %s", wanted->key, wanted->value))) return true;
@@ -134,16 +173,16 @@ static void explain_unused_options(const writer *out) {
     const load_settings *settings = job->settings;
     if (settings->format && strcasecmp(settings->format, job->format) != 0)
         SAY(out, warnings, "the table stays in the %s format: --format is for new tables", job->format);
-    if (job->creates) return;
-    if (settings->partition_by.count &&
+    if (!job->creates && settings->partition_by.count &&
         strcasecmp(bare_terms(job, settings->partition_by), bare_terms(job, job->partition_by)) != 0)
         SAY(out, warnings, "the table stays %s%s: --partition-by is for new tables, and for --replace",
             job->partition_by.count ? "partitioned by " : "unpartitioned",
             tarn_text_join(job->arena, job->partition_by, ", "));
     EACH(property, settings->properties) {
-        if (has_property(job, property)) continue;
-        SAY(out, warnings, "property \"%s\" was not set: --property is for new tables, and for --replace",
-            property->key);
+        bool is_placement = load_is_placement(property);
+        if ((job->creates && !is_placement) || has_property(job, property)) continue;
+        SAY(out, warnings, "property \"%s\" was not set: %s", property->key,
+            is_placement ? "it is for new tables" : "--property is for new tables, and for --replace");
     }
 }
 
@@ -165,7 +204,10 @@ void tarn_load_explain(const load_job *job, tarn_arena *arena, tarn_load_report 
         SAY(out, notes, "left out %" PRId64 " row%s whose key another row has", job->superseded_rows,
             job->superseded_rows == 1 ? "" : "s");
     if (job->exists) explain_unused_options(out);
-    EACH(name, job->settings->ignored) explain_ignored(out, *name);
+    tarn_strings in_folders = folder_columns(job);
+    EACH(name, in_folders) explain_folder_column(out, *name);
+    EACH(name, job->settings->ignored)
+        if (!is_among(in_folders, *name)) explain_ignored(out, *name);
     if (job->settings->sheet && !has_sheet(job)) SAY(out, warnings, "--sheet was not used: no file is a workbook");
     EACH(input, job->inputs) {
         if (load_is_text(input)) explain_layout(out, input);

@@ -47,7 +47,7 @@ static tarn_error *read_columns(load_job *job) {
 }
 
 typedef struct {
-    const char *format;
+    const char *format, *location;
     int64_t version;
     tarn_strings partition_by, features;
     tarn_properties properties;
@@ -55,6 +55,7 @@ typedef struct {
 
 static const tarn_json_field description_fields[] = {
     FIELD(description, format, "format", REQUIRED),
+    FIELD(description, location, "location", OPTIONAL),
     FIELD(description, version, "version", OPTIONAL),
     FIELD(description, partition_by, "partition_by", OPTIONAL),
     FIELD(description, properties, "properties", OPTIONAL),
@@ -90,6 +91,7 @@ tarn_error *tarn_load_find_table(load_job *job) {
     job->exists = text;
     job->creates = !text || job->settings->replace;
     job->format = table.format;
+    job->location = table.location;
     job->version = table.version;
     job->partition_by = table.partition_by;
     job->features = table.features;
@@ -168,9 +170,10 @@ tarn_error *tarn_load_table_clauses(load_job *job, const char **out) {
     tarn_arena *arena = job->arena;
     tarn_strings terms = {0}, properties = {0};
     TRY(partition_terms(job, &terms));
-    if (job->settings->format)
+    if (job->settings->format && !job->exists)
         PUSH(arena, &properties, FORMAT(job, "format = %s", tarn_sql_literal(arena, job->settings->format)));
     EACH(property, job->settings->properties) {
+        if (job->exists && load_is_placement(property)) continue;
         const char *key = tarn_sql_literal(arena, property->key);
         PUSH(arena, &properties, FORMAT(job, "%s = %s", key, tarn_sql_literal(arena, property->value)));
     }

@@ -39,6 +39,10 @@ tarn_error *tarn_policy_list(tarn_session *session, tarn_policies *out) {
     return select_policies(session, SELECT_POLICIES IN_ORDER, NULL, out);
 }
 
+tarn_error *tarn_policy_list_on(tarn_session *session, const char *record_id, tarn_policies *out) {
+    return select_policies(session, SELECT_POLICIES " WHERE p.record_id = $1" IN_ORDER, VALUES(record_id), out);
+}
+
 tarn_error *tarn_policy_list_binding(tarn_session *session, const char *principal_id, tarn_policies *out) {
     return select_policies(
         session, SELECT_POLICIES " JOIN memberships m ON m.role_id = p.role_id WHERE m.member_id = $1" IN_ORDER,

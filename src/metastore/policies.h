@@ -15,6 +15,7 @@ typedef LIST(tarn_policy) tarn_policies;
 /* Inserts the policy, or replaces the table's one of that name. */
 tarn_error *tarn_policy_put(tarn_session *session, const tarn_policy *policy);
 tarn_error *tarn_policy_delete(tarn_session *session, const char *record_id, const char *name);
-/* Both are sorted by table, role and name. The second has those of all the principal's roles. */
+/* All are sorted by table, role and name. The last has those of all the principal's roles. */
 tarn_error *tarn_policy_list(tarn_session *session, tarn_policies *out);
+tarn_error *tarn_policy_list_on(tarn_session *session, const char *record_id, tarn_policies *out);
 tarn_error *tarn_policy_list_binding(tarn_session *session, const char *principal_id, tarn_policies *out);

@@ -298,6 +298,22 @@ def test_other_tables_keep_an_empty_text(lake, options):
     assert rows(lake) == [(1, "")]
 
 
+def test_a_replacement_keeps_the_table_whatever_format_or_location_is_asked(lake, variant, tmp_path):
+    lake.load("s.t", save("a.csv", DAY_1), format=variant.format, properties=variant.properties)
+    before = lake.describe("s.t")
+    other = "iceberg" if variant.format == "delta" else "delta"
+    for options in (
+        {"format": other},
+        {"properties": {"FORMAT": other}},
+        {"properties": {"location": str(tmp_path / "x")}},
+    ):
+        with pytest.warns(tarn.LoadWarning, match="for new tables"):
+            lake.load("s.t", "a.csv", replace=True, **options)
+        assert all(lake.describe("s.t")[key] == before[key] for key in ("id", "format", "location"))
+    assert not lake.load("s.t", "a.csv", replace=True, properties={"location": before["location"]}).warnings
+    assert len(lake.history("s.t")) == 5
+
+
 def test_options_for_new_tables_get_a_warning_only_if_they_differ(lake, variant):
     options = {"format": variant.format, "partition_by": "QTY", "properties": {**variant.properties, "team": "a"}}
     for _ in range(2):

@@ -107,6 +107,13 @@ def test_a_pandas_frames_nanoseconds_are_not_cut_off(lake, zone, dtype):
     assert rows(lake, "epoch_us(seen)") == [(1,), (None,)]
 
 
+def test_times_that_lose_their_zone_get_a_warning(lake):
+    create(lake, "seen TIMESTAMP")
+    with pytest.warns(tarn.LoadWarning, match='"seen" is stored without a time zone'):
+        lake.write("s.t", pd.DataFrame({"seen": [pd.Timestamp("2024-01-01 09:00", tz="Asia/Tokyo")]}))
+    assert rows(lake) == [(datetime(2024, 1, 1),)]
+
+
 def test_rows_are_numbered_from_one_inside_a_transaction(lake):
     with pytest.raises(tarn.InvalidError, match="rows 1 and 2 differ"), lake.transaction():
         lake.merge("s.t", pa.table({"id": [7, 7], "qty": [1, 2]}), key="id")
@@ -186,6 +193,11 @@ def test_names_that_differ_only_in_letter_case_are_refused(lake):
         ([None, pd.Timestamp("2024-01-01 00:00:00.000000001")], "would lose its nanoseconds"),
         ([pd.Timestamp("2024-01-01 00:00:00.000000001").to_numpy()], "would be stored as a number"),
         ([{"a": 1, "A": 2}], '"a" and "A" name the same field'),
+        ([Decimal("1234567.89"), Decimal("NaN")], "rounded to a FLOAT"),
+        ([{"id": 2**53 + 1, "price": 1.5}, {"id": 1}], '"v.*": 9007199254740993 would be rounded'),
+        ([{"active": True, "n": 5}, {"active": False}], "True would be stored as a number"),
+        ([True, 2], '"v": True would be stored as a number'),
+        ([datetime(2024, 1, 1), pd.Timestamp("2024-01-01", tz="UTC")], '"v": only some of its times have a zone'),
         ([{1, 2}], "a set would be stored as its text"),
         ([object()], "would be stored as its address"),
     ],

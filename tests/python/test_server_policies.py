@@ -183,6 +183,35 @@ def test_a_policy_through_the_life_of_its_table(lake, format, properties):
     assert "s.life" not in {policy["table"] for policy in lake.run("policy", "list")}
 
 
+@pytest.mark.parametrize(
+    "replacement",
+    [
+        "CREATE OR REPLACE TABLE s.heir WITH (format = 'iceberg') AS FROM s.heir",
+        "BEGIN; CREATE TABLE s.next AS FROM s.heir; DROP TABLE s.heir; ALTER TABLE s.next RENAME TO heir; COMMIT",
+    ],
+    ids=["format", "swap"],
+)
+def test_a_table_that_takes_anothers_place_takes_its_policies(lake, replacement):
+    lake.create("s.heir", "delta")
+    lake.run("policy", "mask", "s.heir", "email", "ana", "'hidden'")
+    lake.sql.execute(replacement)
+    assert lake.read("SELECT DISTINCT email FROM heir") == [("hidden",)]
+    lake.sql.execute("DROP TABLE s.heir")
+
+
+@pytest.mark.parametrize("uri", ["iceberg+{}/api/catalog", "unity+{}?catalog=lake"])
+def test_one_who_may_not_see_schema_main_can_use_names_without_a_schema(lake, uri, tmp_path):
+    (tmp_path / "a.csv").write_text("id\n1\n")
+    with tarn.connect(uri.format(lake.server.url), token=lake.ana.token) as ana:
+        assert ("iceberg",) in ana.sql("SELECT table_name FROM information_schema.tables").fetchall()
+        assert ("iceberg",) in ana.sql("SHOW TABLES FROM s").fetchall()
+        assert ana.sql("SHOW ALL TABLES").fetchall()
+        assert ana.sql(f"SELECT email FROM '{tmp_path}/a.csv' JOIN s.iceberg USING (id)").fetchall() == [("a***",)]
+        for statement in "FROM main.t", "CREATE TABLE main.t (n INT)":
+            with pytest.raises(tarn.DeniedError, match='lacks .* on "main'):
+                ana.sql(statement).fetchall()
+
+
 def test_types_and_an_empty_result(lake):
     values = (
         "1::TINYINT AS tiny, [{'a': 1.50}] AS nested, MAP {'k': DATE '2024-01-31'} AS map, 'x'::BLOB AS \"a \"\"b\""

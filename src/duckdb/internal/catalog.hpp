@@ -102,6 +102,8 @@ public:
     const tarn_entry &entry;
 
 private:
+    ErrorData denial; // of a schema "main" that the caller may not see, which then seems empty
+
     const tarn_entry *FindChild(ClientContext &context, const Identifier &child);
     CatalogEntry &Open(ClientContext &context, const tarn_entry &child, optional_ptr<BoundAtClause> at);
 };

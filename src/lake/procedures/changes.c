@@ -75,10 +75,10 @@ static tarn_error *check_same_columns(const feed *f, const tarn_effect *replacem
     TRY(open_before(f, replacement->version, &before));
     if (!before) return NULL;
     EACH(old, before->schema.fields) {
-        const tarn_field *now = tarn_fields_find(&f->table->schema.fields, old->name);
-        if (tarn_field_same(old, now) &&
-            tarn_text_equal(tarn_type_sql(arena, &old->type), tarn_type_sql(arena, &now->type)))
-            continue;
+        const tarn_field *now = NULL;
+        EACH(field, f->table->schema.fields)
+            if (tarn_field_same(old, field)) now = field;
+        if (now && tarn_text_equal(tarn_type_sql(arena, &old->type), tarn_type_sql(arena, &now->type))) continue;
         tarn_error *err = tarn_fail(
             TARN_INVALID, "cannot list changes across version %" PRId64 " of table \"%s\": it replaced column \"%s\"",
             replacement->version, f->table->ref.name, old->name);

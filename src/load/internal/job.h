@@ -17,6 +17,7 @@
 #include "load/load.h"
 
 #include <stdatomic.h>
+#include <strings.h>
 
 /* Where a row of the source came from: its input's index, and its line or row number. */
 #define LOAD_FILE "\"tarn:file\""
@@ -101,7 +102,7 @@ typedef struct {
     bool may_guess, is_guessing;
 
     const char *table; // as SQL
-    const char *format;
+    const char *format, *location;
     int64_t version;
     tarn_strings partition_by, features; // as stored
     tarn_properties properties;          // the same
@@ -133,6 +134,11 @@ static inline const char *load_row_word(const load_input *input) {
 /* The user's own clauses add no column: one that the table lacks is there for them to use. */
 static inline bool load_is_written(const load_job *job, const load_column *column) {
     return column->is_stored || !job->settings->clauses.count;
+}
+
+/* With another value for one of these, CREATE OR REPLACE would drop the table and its history. */
+static inline bool load_is_placement(const tarn_property *property) {
+    return !strcasecmp(property->key, "format") || !strcasecmp(property->key, "location");
 }
 
 static inline void load_announce(const load_job *job, const char *step) {

@@ -27,15 +27,15 @@ typedef struct {
 
 typedef enum {
     LOAD_CELL_PLAIN,
-    LOAD_CELL_STRING,         // in JSON, where "42" is no number
-    LOAD_CELL_NESTED,         // a JSON array or object
-    LOAD_CELL_NESTED_INEXACT, // one that holds a number too long for a BIGINT or a DOUBLE
+    LOAD_CELL_STRING, // in JSON, where "42" is no number
+    LOAD_CELL_NESTED, // a JSON array or object
 } load_cell_kind;
 
 typedef struct {
     tarn_str text; // `data` is NULL for NULL
     load_cell_kind kind;
     bool follows_space, is_quoted;
+    bool has_inexact_number; // in JSON: one too long for a BIGINT or a DOUBLE
 } load_cell;
 
 /* How a column's cells are judged. */

@@ -31,6 +31,10 @@ typedef struct load_type {
     LIST(const struct load_type *) children;
 } load_type;
 
+static inline bool load_is_variant(const load_type *type) {
+    return type->family == LOAD_OTHER && tarn_text_equal(type->sql, "VARIANT");
+}
+
 /* `sql` is spelt as DuckDB prints it. */
 const load_type *tarn_load_type(tarn_arena *arena, const char *sql);
 /* The nearest type that tables hold. `nanoseconds` says whether this table's format has them. */

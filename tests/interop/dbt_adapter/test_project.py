@@ -139,7 +139,7 @@ def test_a_rerun_with_a_new_column_is_one_commit_without_duplicates(p, lake, str
     assert (rows(lake, "s.i"), len(lake.history("s.i"))) == ([(0, 1, None), (1, 2, "x"), (2, 2, "x")], 2)
 
 
-def test_a_change_of_format_recreates_a_table_and_stops_an_incremental_model(p, lake):
+def test_a_change_of_format_recreates_a_table_and_stops_an_incremental_model(p, lake, cli):
     def write(table_format, number):
         for name, kind in ("t", "table"), ("i", "incremental"):
             config = f"{{{{ config(materialized='{kind}', table_format='{table_format}') }}}}"
@@ -154,8 +154,11 @@ def test_a_change_of_format_recreates_a_table_and_stops_an_incremental_model(p, 
     assert "Run with --full-refresh" in p.dbt("run", fails=True)
     assert state() == [("delta", (1,))] * 2
     write("iceberg", 2)
+    for command in ("role", "create", "analyst"), ("policy", "filter", "s.t", "analyst", "n = 0"):
+        cli(*command, "--catalog", lake.uri)
     p.dbt("run", "--full-refresh")
     assert state() == [("iceberg", (2,))] * 2
+    assert "n = 0" in cli("policy", "list", "--catalog", lake.uri).stdout
 
 
 def test_a_table_that_cannot_be_built_in_its_new_form_stays(p, lake):

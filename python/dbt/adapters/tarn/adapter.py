@@ -106,6 +106,15 @@ class TarnAdapter(DuckDBAdapter):
         return self._keeps_views[relation.database]
 
     @available
+    def can_replace(self, relation: BaseRelation, table_format: str) -> bool:
+        """Whether a table of that format can take its place in one commit. Call it outside a transaction."""
+        try:
+            self.rehearse(f"CREATE OR REPLACE TABLE {relation} (n INT) WITH (format = {_sql.literal(table_format)})")
+        except DbtDatabaseError:
+            return False
+        return True
+
+    @available
     def has_grants(self, relation: BaseRelation) -> bool:
         """Call it outside a transaction."""
         try:

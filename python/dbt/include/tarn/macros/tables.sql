@@ -46,12 +46,14 @@
   {%- endif %}
 {%- endmacro %}
 
-{# A view and a table, or tables of two formats, can't replace each other in one commit. So the old one is dropped only
-   once the new one has been built under another name, and a build that fails loses nothing. #}
-{% macro tarn_make_way(existing, rehearsal) %}
+{# A view and a table can't replace each other in one commit, nor can tables of two formats in most catalogs. There the
+   old one is dropped only once the new one has been built under another name, and a build that fails loses nothing. #}
+{% macro tarn_make_way(existing, rehearsal, table_format=none) %}
   {% do adapter.commit() %}
-  {% do adapter.rehearse(rehearsal) %}
-  {% do adapter.drop_relation(existing) %}
+  {% if not (table_format and adapter.can_replace(existing, table_format)) %}
+    {% do adapter.rehearse(rehearsal) %}
+    {% do adapter.drop_relation(existing) %}
+  {% endif %}
   {% do adapter.begin() %}
 {% endmacro %}
 
@@ -60,7 +62,7 @@
     {% set staged = make_temp_relation(target) %}
     {% do run_query(create_table_as(true, staged, query)) %}
     {% set query = 'select * from ' ~ staged %}
-    {% do tarn_make_way(existing, create_table_as(false, adapter.stand_in(target), query)) %}
+    {% do tarn_make_way(existing, create_table_as(false, adapter.stand_in(target), query), tarn_table_format(target)) %}
   {% endif %}
   {% call statement('main') %}{{ create_table_as(false, target, query) }}{% endcall %}
 {% endmacro %}
@@ -108,7 +110,8 @@
   {% if tarn_changes_format(old_relation) %}
     {% set stand_in = adapter.stand_in(this) %}
     {% set fill = tarn_fill_seed_sql(stand_in, model) if config.get('fast', true) else '' %}
-    {% do tarn_make_way(old_relation, tarn_create_seed_sql(stand_in, model, agate_table) ~ ';' ~ fill) %}
+    {% do tarn_make_way(old_relation, tarn_create_seed_sql(stand_in, model, agate_table) ~ ';' ~ fill,
+                        tarn_table_format(old_relation)) %}
   {% endif %}
   {{ return(create_csv_table(model, agate_table)) }}
 {% endmacro %}
