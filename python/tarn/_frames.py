@@ -20,6 +20,7 @@ _PANDAS_CASTS = {
     "Sparse": ".sparse.to_dense()",
     **dict.fromkeys(("interval", "complex64", "complex128"), ".astype(str)"),
 }
+_ARROW_CASTS = {"halffloat": "Cast it to float32.", "decimal256": "Cast it to decimal128, or to text."}
 
 
 def _check_names(names: Iterable[object]) -> None:
@@ -130,6 +131,9 @@ def readable(connection: duckdb.DuckDBPyConnection, frame: object) -> object:
     if any(hasattr(frame, name) for name in ("__arrow_c_stream__", "__arrow_c_array__", "scanner", "to_reader")):
         schema = getattr(frame, "schema", None) or getattr(frame, "projected_schema", None)
         _check_names(getattr(schema, "names", ()))
+        for name, kind in zip(getattr(schema, "names", ()), getattr(schema, "types", ()), strict=False):
+            if fix := _ARROW_CASTS.get(str(kind).partition("(")[0]):
+                raise InvalidError(f'cannot store column "{name}": a table has no type like {kind}', hint=fix)
         return frame
     hint = "Give a Polars or pandas frame, a DuckDB relation, or anything with an Arrow stream. Files go to load()."
     raise InvalidError(f"cannot read rows from an object of type {type(frame).__name__}", hint=hint)

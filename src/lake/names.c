@@ -210,8 +210,10 @@ static void mark_dropped(tarn_txn *txn, tarn_node *node) {
 static tarn_error *already_exists(tarn_txn *txn, const tarn_node *node) {
     const char *name = tarn_name_text(&txn->arena, node->entry->name);
     if (node->branch)
-        return tarn_fail(TARN_EXISTS, "cannot use the name \"%s\": it means a branch or tag of table \"%s\"", name,
-                         node->stored->ref.name);
+        return tarn_error_hint(tarn_fail(TARN_EXISTS,
+                                         "cannot use the name \"%s\": it means a branch or tag of table \"%s\"", name,
+                                         node->stored->ref.name),
+                               "If there is no such branch yet, make it with tarn_create_branch.");
     return tarn_fail(TARN_EXISTS, "%s \"%s\" already exists", tarn_entry_kind_name(node->entry->kind), name);
 }
 

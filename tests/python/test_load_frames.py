@@ -175,6 +175,11 @@ def test_the_memory_limit_is_as_it_was_afterwards(lake, limit):
     assert lake.sql("SELECT current_setting('memory_limit')").fetchall() == before
 
 
+@pytest.mark.parametrize("kind", [pa.float16(), pa.decimal256(50, 2)], ids=str)
+def test_an_arrow_type_that_duckdb_lacks_is_refused_by_its_column(lake, kind):
+    assert f'"v": a table has no type like {kind}' in refusal(lake.write, "s.t", pa.table({"v": pa.nulls(1, kind)}))
+
+
 def test_names_that_differ_only_in_letter_case_are_refused(lake):
     columns = {"x": [1], "X": [2]}
     relation = lake.sql('SELECT 1 AS x, 2 AS "X"')

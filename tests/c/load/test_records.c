@@ -173,7 +173,8 @@ static const char *show_members(const char *line) {
     tarn_buf shown = {.arena = test_arena};
     EACH(member, members) {
         tarn_str text = member->cell.text.data ? member->cell.text : STR("~");
-        tarn_buf_format(&shown, "%.*s=%.*s/%d;", STR_ARG(member->name), STR_ARG(text), member->cell.kind);
+        tarn_buf_format(&shown, "%.*s=%.*s/%d%s;", STR_ARG(member->name), STR_ARG(text), member->cell.kind,
+                        member->cell.has_inexact_number ? " inexact" : "");
     }
     return tarn_buf_finish(&shown);
 }
@@ -182,10 +183,10 @@ static void json_numbers_keep_their_digits(void **state) {
     static const struct {
         const char *line, *want;
     } cases[] = {
-        {"{\"a\": 19.90, \"b\":98765432109876543210}\r", "a=19.90/0;b=98765432109876543210/0;"},
+        {"{\"a\": 19.90, \"b\":98765432109876543210}\r", "a=19.90/0;b=98765432109876543210/0 inexact;"},
         {"{\"\\u00e9\":\"x\\n\\ud83d\\ude00\",\"b\":\"\",\"c\":null}", "é=x\n😀/1;b=/1;c=~/0;"},
         {"{\"a\":[1,{\"b\":\"\\\"]\"}],\"c\":[98765432109876543210]}",
-         "a=[1,{\"b\":\"\\\"]\"}]/2;c=[98765432109876543210]/3;"},
+         "a=[1,{\"b\":\"\\\"]\"}]/2;c=[98765432109876543210]/2 inexact;"},
         {"{}", ""},
         {"{\"a\":1,}", "invalid"},
         {"{\"a\":[1}", "invalid"},
