@@ -97,7 +97,7 @@ def _whole_pandas_frame(frame: Any) -> object:
     """DuckDB would leave out an index, though one with a name is data, and the nanoseconds of times with a zone."""
     if any(frame.index.names):
         frame = frame.reset_index()
-    elif len(frame) and frame.index.nlevels == 1 and frame.index.dtype.kind not in "iu":
+    elif len(frame) and any(frame.index.get_level_values(n).dtype.kind not in "iu" for n in range(frame.index.nlevels)):
         message = "the frame's index has no name, so it is left out; keep it with .rename_axis(NAME)"
         warnings.warn(message, LoadWarning, stacklevel=7)
     _check_names(frame.columns)
@@ -112,7 +112,7 @@ def _whole_pandas_frame(frame: Any) -> object:
             frame[name] = (
                 column.cat.categories.to_series().convert_dtypes().array.take(column.cat.codes, allow_fill=True)
             )
-        if getattr(column.dtype, "tz", None) and column.dt.nanosecond.any():
+        if getattr(dtype, "tz", None) and column.dt.nanosecond.any():
             hint = 'Round them with .dt.floor("us"). For Iceberg version 3, which keeps them, give an Arrow table.'
             raise InvalidError(f'cannot store column "{name}": its times would lose their nanoseconds', hint=hint)
         if column.dtype == object:

@@ -91,6 +91,8 @@ _OPTION_VALUES: dict[str, Callable[[Any], object]] = {
 
 
 def _load_options(options: Mapping[str, object]) -> list[str]:
+    if isinstance(options.get("where"), bool):  # False would otherwise count as no condition, and so as every row
+        raise InvalidError("cannot use a bool for where", hint="""Give the condition in SQL: where="day = 3".""")
     given = {key: value for key, value in options.items() if value is not False}
     values = {key: _OPTION_VALUES[key](value) if key in _OPTION_VALUES else value for key, value in given.items()}
     return _sql.options({_OPTION_NAMES.get(key, key): value for key, value in values.items()})

@@ -26,6 +26,7 @@ typedef struct {
     tarn_table_ref ref;         // of a table; the arena holds its store
     bool is_external;           // of a table: its location is the user's, and dropping it leaves its files
     bool is_foreign;            // in a list: a table in neither format, which `find` refuses
+    bool has_policies;          // of a table: some readers, if not this one, are under a row filter or a column mask
     tarn_properties properties; // of a table: those that the catalog keeps beside its metadata
     const void *origin;         // the catalog's own
 } tarn_entry;

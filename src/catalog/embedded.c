@@ -7,6 +7,7 @@
 #include "catalog/internal/lineage.h"
 #include "catalog/unity_columns.h"
 #include "delta/delta.h"
+#include "metastore/policies.h"
 #include "store/routed.h"
 
 #include <string.h>
@@ -33,6 +34,9 @@ static tarn_error *read_table(tarn_embedded *self, tarn_session *session, tarn_a
     json_auto_t *properties = NULL;
     TRY(tarn_json_parse(tarn_str_of(record->properties ?: "{}"), &properties));
     TRY(tarn_json_bind_properties(arena, properties, &entry->properties));
+    tarn_policies policies;
+    TRY(tarn_policy_list_on(session, record->id, &policies));
+    entry->has_policies = policies.count;
     tarn_table_ref *ref = &entry->ref;
     ref->name = tarn_name_text(arena, entry->name);
     ref->location = tarn_embedded_location(self, arena, record);

@@ -7,17 +7,20 @@
 #include "metastore/locations.h"
 #include "metastore/policies.h"
 
-/* The policies of a table that the transaction has dropped. */
+#include <limits.h>
+#include <stdlib.h>
+
+/* A table that the transaction has dropped. */
 typedef struct {
-    tarn_strings name;
+    const tarn_entry *entry;
     tarn_policies policies;
-} bequest;
+} dropped_table;
 
 typedef struct {
     tarn_embedded *lake;
     tarn_arena *arena;
     tarn_session *session;
-    LIST(bequest) bequests;
+    LIST(dropped_table) dropped;
 } recorder;
 
 static bool is_by_store(const tarn_step *step) {
@@ -90,19 +93,34 @@ static void describe(const recorder *r, const tarn_entry *entry, tarn_record *re
     if (entry->kind == TARN_VIEW) record->definition = tarn_view_text(r->arena, &entry->view);
 }
 
+/* A link may lead to a managed table's folder under another name. */
+static const char *as_warehouse_spells(const recorder *r, const char *location) {
+    char real[PATH_MAX], real_warehouse[PATH_MAX];
+    if (!tarn_url_is_local(location) || !realpath(location, real) || !realpath(r->lake->warehouse, real_warehouse))
+        return location;
+    const char *below = tarn_url_below(real_warehouse, real);
+    return below ? tarn_url_join(r->arena, r->lake->warehouse, below) : location;
+}
+
+static bool overlap(const char *a, const char *b) {
+    return tarn_url_below(a, b) || tarn_url_below(b, a);
+}
+
 /* No folder is within the reach of two tables, nor the lake within one's. */
 static tarn_error *check_location(const recorder *r, const tarn_entry *entry) {
-    const char *location = entry->ref.location;
+    const char *location = as_warehouse_spells(r, entry->ref.location);
     const char *other = tarn_url_below(location, r->lake->folder) ? "the lake" : NULL;
     if (tarn_url_below(location, r->lake->warehouse)) other = "the lake";
     tarn_records tables;
     TRY(tarn_record_list_tables(r->session, &tables));
     EACH(table, tables) {
         const char *taken = tarn_embedded_location(r->lake, r->arena, table);
-        if (!tarn_text_equal(table->id, entry->id) &&
-            (tarn_url_below(location, taken) || tarn_url_below(taken, location)))
+        if (!tarn_text_equal(table->id, entry->id) && overlap(location, taken))
             other = tarn_text_format(r->arena, "table \"%s\"", table->name);
     }
+    EACH(table, r->dropped)
+        if (!table->entry->is_external && overlap(location, table->entry->ref.location))
+            other = tarn_text_format(r->arena, "table \"%s\", whose files go with it", table->entry->ref.name);
     bool is_claimed;
     TRY(tarn_record_overlaps(r->session, tarn_embedded_relative(r->lake->folder, location), entry->id, &is_claimed));
     if (is_claimed && !other) other = "a view, or of a table that has moved and may still have files there";
@@ -160,19 +178,19 @@ static tarn_error *record_commit(const recorder *r, const tarn_step *step) {
     return ratify(r, record, step);
 }
 
-static tarn_error *note_policies(recorder *r, const tarn_step *step) {
+static tarn_error *note_drop(recorder *r, const tarn_step *step) {
     if (step->kind != TARN_DROP_ENTRY || step->entry.kind != TARN_TABLE) return NULL;
     tarn_policies policies;
     TRY(tarn_policy_list_on(r->session, step->entry.id, &policies));
-    if (policies.count) PUSH(r->arena, &r->bequests, (bequest){step->entry.name, policies});
+    PUSH(r->arena, &r->dropped, (dropped_table){&step->entry, policies});
     return NULL;
 }
 
 /* A table that takes another's place has the grants of the same schema, which would otherwise show all its rows. */
 static tarn_error *pass_on_policies(const recorder *r) {
-    EACH(left, r->bequests) {
+    EACH(left, r->dropped) {
         tarn_record *heir = NULL;
-        TRY(tarn_embedded_resolve(r->session, r->arena, left->name, false, &heir, NULL));
+        TRY(tarn_embedded_resolve(r->session, r->arena, left->entry->name, false, &heir, NULL));
         if (!heir || heir->kind != TARN_TABLE_RECORD) continue;
         EACH(policy, left->policies) {
             policy->record_id = heir->id;
@@ -194,7 +212,7 @@ static tarn_error *record_steps(tarn_embedded *self, tarn_steps steps) {
     OWNED(tarn_session) session = NULL;
     TRY(tarn_metastore_write(self->metastore, &arena, &session));
     recorder r = {self, &arena, session};
-    EACH(step, steps) TRY(note_policies(&r, step) ?: record[step->kind](&r, step));
+    EACH(step, steps) TRY(note_drop(&r, step) ?: record[step->kind](&r, step));
     TRY(pass_on_policies(&r));
     TRY(tarn_embedded_link_steps(self, &arena, session, steps));
     return tarn_session_commit(session);

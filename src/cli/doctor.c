@@ -84,7 +84,7 @@ static tarn_error *check_metadata(patient *p, const char **detail) {
 }
 
 static tarn_error *check_writing(patient *p, const char **detail) {
-    *detail = "the catalog and the table's features allow it; nothing was written";
+    *detail = "nothing that is known of the table rules it out; only a write shows whether you have the grant";
     return tarn_txn_will_write(p->txn, p->table);
 }
 

@@ -167,6 +167,28 @@ static void give_nested_id(tarn_arena *arena, tarn_field *field, int64_t *last_i
     tarn_delta_field_set(arena, owner, DELTA_NESTED_IDS, ids);
 }
 
+static void inherit_mapping(tarn_arena *arena, tarn_field *field, const tarn_field *old) {
+    if (!tarn_delta_field_is_anonymous(field)) {
+        field->stored_name = old->stored_name;
+        tarn_delta_field_set(arena, field, DELTA_COLUMN_ID, json_integer(old->id));
+        tarn_delta_field_set(arena, field, DELTA_PHYSICAL_NAME, json_string(old->stored_name));
+    }
+    for (size_t i = 0; i < field->type.children.count; i++)
+        inherit_mapping(arena, &field->type.children.items[i], &old->type.children.items[i]);
+}
+
+/* As in Iceberg, a column that a replacement leaves as it was is the same column, to a policy or a change feed. */
+static void keep_unchanged_columns(tarn_delta_draft *draft) {
+    const tarn_delta_layout *replaced = draft->kept ? NULL : draft->state.layout;
+    if (!replaced || replaced->mapping == DELTA_UNMAPPED) return;
+    EACH(field, draft->schema.fields) {
+        const tarn_field *old = tarn_fields_find(&replaced->schema.fields, field->name);
+        if (old && old->id != TARN_NO_ID &&
+            !strcmp(tarn_type_sql(draft->arena, &old->type), tarn_type_sql(draft->arena, &field->type)))
+            inherit_mapping(draft->arena, field, old);
+    }
+}
+
 // Delta protocol, "Writer Requirements for Column Mapping".
 static tarn_error *map_columns(tarn_delta_draft *draft, const tarn_delta_settings *settings,
                                tarn_delta_features *needed) {
@@ -181,6 +203,7 @@ static tarn_error *map_columns(tarn_delta_draft *draft, const tarn_delta_setting
             draft->ref.name, modes[draft->kept->mapping], mode);
     if (strcasecmp(mode, "none") == 0) return NULL;
     *needed |= FEATURE(DELTA_COLUMN_MAPPING);
+    keep_unchanged_columns(draft);
 
     tarn_delta_field_list fields = tarn_delta_schema_fields(arena, &draft->schema);
     int64_t last_id = settings->max_column_id;

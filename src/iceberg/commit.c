@@ -153,6 +153,10 @@ static tarn_error *write_commit(tarn_snapshot *newest, tarn_engine *engine, tarn
     *out = (tarn_commit){0};
     if (newest && !tarn_text_equal(newest->table_id, (change->base ?: change->draft)->table_id))
         return tarn_fail(TARN_CONFLICT, "conflict: another commit created table \"%s\"", newest->ref.name);
+    // Batches are counted for the whole table, so one on a branch that is then dropped would be taken for loaded.
+    if (change->app_id && !tarn_text_equal(draft->branch, ICEBERG_MAIN))
+        return unwritable(change->draft, TARN_UNSUPPORTED, "batches are counted only on the main branch",
+                          "Leave out --txn on a branch.");
     TRY(stage(arena, base, change, &staged));
     tarn_iceberg_writer writer = tarn_iceberg_writer_new(staged, engine, arena, &out->scratch);
     writer.source = source;

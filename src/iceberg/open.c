@@ -149,6 +149,12 @@ static tarn_error *view_ref(const tarn_iceberg_table *table, const char *name, v
 static tarn_error *choose_view(const tarn_iceberg_table *table, tarn_as_of as_of, view *out) {
     if (as_of.kind == TARN_LATEST || as_of.kind == TARN_AT_REF)
         return view_ref(table, as_of.kind == TARN_AT_REF ? as_of.ref : ICEBERG_MAIN, out);
+    const tarn_iceberg_snapshot *head = tarn_iceberg_ref_snapshot(table->metadata, ICEBERG_MAIN);
+    if (head && tarn_iceberg_summary_text(head, ICEBERG_STAND_IN) && as_of.number != head->id)
+        return tarn_error_hint(
+            tarn_fail(TARN_DENIED, "cannot choose a version of table \"%s\": you are under a row filter or column mask",
+                      table->base.ref.name),
+            "Only its current rows can be read.");
     if (as_of.kind == TARN_AT_TIME) return view_time(table, as_of.number, out);
     const tarn_iceberg_snapshot *snapshot = tarn_iceberg_find_snapshot(table->metadata, as_of.number);
     if (snapshot) {

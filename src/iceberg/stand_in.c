@@ -44,9 +44,9 @@ tarn_error *tarn_iceberg_stand_in(tarn_arena *arena, const tarn_snapshot *table,
     json_object_set_new(columns, "schema-id", json_integer(0));
 
     json_int_t now_ms = tarn_time_now_ms(), id = stand_in->snapshot_id;
-    json_t *snapshot =
-        json_pack("{s:I, s:i, s:I, s:s, s:{s:s}, s:i}", "snapshot-id", id, "sequence-number", 1, "timestamp-ms", now_ms,
-                  "manifest-list", stand_in->manifest_list, "summary", "operation", "overwrite", "schema-id", 0);
+    json_t *snapshot = json_pack("{s:I, s:i, s:I, s:s, s:{s:s, s:s}, s:i}", "snapshot-id", id, "sequence-number", 1,
+                                 "timestamp-ms", now_ms, "manifest-list", stand_in->manifest_list, "summary",
+                                 "operation", "overwrite", ICEBERG_STAND_IN, "true", "schema-id", 0);
     *out = tarn_json_keep(
         arena,
         json_pack("{s:i, s:s, s:s, s:I, s:I, s:[O], s:i, s:[{s:i, s:[]}], s:i, s:i, s:[{s:i, s:[]}], s:i, s:{s:s*},"

@@ -171,6 +171,10 @@ static tarn_error *draft_new(tarn_txn *txn, tarn_engine *engine, request *wanted
     tarn_entry *entry = &out->draft.entry;
     entry->format = wanted->format ?: txn->catalog->default_format;
     if (!entry->format) return tarn_fail(TARN_UNSUPPORTED, "no table format is built");
+    if (out->occupant && out->occupant->stored) { // a catalog that can't would say that the name is taken
+        tarn_step steps[] = {{TARN_DROP_ENTRY, *out->occupant->entry}, {TARN_CREATE_ENTRY, *entry}};
+        TRY(txn->catalog->ops->check_atomic(txn->catalog, (tarn_steps){steps, COUNT(steps)}));
+    }
     TRY(stage(txn, wanted, entry));
     if (wanted->location) TRY(open_resident(engine, entry, snapshot));
     if (*snapshot) {

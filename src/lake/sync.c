@@ -50,6 +50,7 @@ static tarn_error *open_source(const run *r, tarn_arena *arena, tarn_strings nam
     tarn_entry entry;
     TRY(r->sync->source->ops->find(r->sync->source, arena, name, false, &entry));
     if (entry.kind == TARN_VIEW) return tarn_fail(TARN_UNSUPPORTED, "it is a view");
+    if (entry.has_policies) return tarn_fail(TARN_UNSUPPORTED, "it has a row filter or a column mask");
     if (entry.ref.planner)
         return tarn_fail(TARN_UNSUPPORTED, "only its catalog may plan its scans, as under a row filter");
     TRY(open_snapshot(r, arena, entry.format, &entry.ref, out));

@@ -38,7 +38,9 @@ static const char *lossy_pattern(context in, const load_type *to) {
     case LOAD_TIMESTAMP:
         return SQL(SHORT_YEAR "|" ZONE_NAME "|%s|:\\d\\d(\\.\\d+)? ?([+-][0:]*[1-9]|[A-Za-z]+/)", extra_digits);
     case LOAD_TIMESTAMPTZ: return SQL(SHORT_YEAR "|%s", extra_digits);
-    default: return to->scale ? extra_digits : NULL;
+    default:
+        if (!strcmp(to->sql, "TIME")) return SQL("[^\\d:.\\s]|%s", extra_digits); // a date, or a zone
+        return to->scale ? extra_digits : NULL;
     }
 }
 
@@ -70,6 +72,9 @@ static const char *fail_with(context in, const char *value, const char *words, c
 static const char *checked(context in, const char *value, const load_type *from, const load_type *to) {
     const char *cast = SQL("CAST(%s AS %s)", value, to->sql);
     if (!strcmp(from->sql, to->sql)) return value;
+    if (to->family == LOAD_TEXT && !strcmp(from->sql, "BLOB")) // a cast would spell bytes out, as in \xC3
+        return SQL("CASE WHEN %1$s IS NOT NULL THEN coalesce(TRY(decode(%1$s)), %2$s) END", value,
+                   fail_with(in, value, "is not UTF-8 text", in.hint));
     if (to->family == LOAD_TEXT || from->id == DUCKDB_TYPE_SQLNULL) return cast;
     return SQL("CASE WHEN %s IS NOT NULL AND (%s) THEN %s ELSE %s END", value, loses(in, value, from, to),
                fail_with(in, value, SQL("does not fit %s without loss", to->sql), in.hint), cast);

@@ -74,6 +74,26 @@ static tarn_error *open_text(load_job *job, load_input *input, load_stream *stre
     return NULL;
 }
 
+/* DuckDB reads a decimal of over 38 digits as a DOUBLE, and doesn't say so. */
+static tarn_error *check_decimals(load_job *job, const load_input *input, const char *url) {
+    bool has_doubles = false;
+    EACH(field, input->fields) has_doubles |= field->column && strstr(field->type->sql, "DOUBLE");
+    if (!has_doubles) return NULL;
+    OWNED(tarn_rows) rows = NULL;
+    TRY(tarn_engine_query(job->engine, FORMAT(job, "SELECT name FROM parquet_schema(%s) WHERE precision > 38", url),
+                          NO_PARAMETERS, &rows));
+    while (tarn_rows_next(rows)) {
+        const char *name = tarn_cell_text(job->arena, tarn_rows_cell(rows, 0));
+        bool is_ignored = false;
+        EACH(field, input->fields) is_ignored |= field->is_ignored && !strcmp(field->name, name);
+        if (!is_ignored)
+            return tarn_error_hint(
+                tarn_load_fail(input->file, 0, "\"%s\" is a decimal of over 38 digits, and would be rounded", name),
+                "Export it with fewer digits or as text, or leave it out with --ignore.");
+    }
+    return NULL;
+}
+
 static tarn_error *open_file(load_job *job, load_file *file);
 
 static tarn_error *open_workbook(load_job *job, load_file *file) {
@@ -105,7 +125,8 @@ static tarn_error *open_file(load_job *job, load_file *file) {
     }
     input->format = LOAD_PARQUET;
     const char *url = tarn_sql_literal(job->arena, tarn_sql_unglobbed(job->arena, file->url));
-    return describe_fields(job, input, FORMAT(job, "read_parquet(%s, hive_partitioning = false)", url));
+    TRY(describe_fields(job, input, FORMAT(job, "read_parquet(%s, hive_partitioning = false)", url)));
+    return check_decimals(job, input, url);
 }
 
 /* A column that has had no value so far will most likely get one, and prove any guess wrong. */

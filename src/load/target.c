@@ -148,8 +148,7 @@ tarn_error *tarn_load_mark_partitions(load_job *job) {
         if (job->creates) TRY(tarn_load_find_column(job, *term, &column));
         EACH(other, job->columns)
             if (!strcmp((*other)->name, *term) || !strcmp((*other)->sql, *term)) column = *other;
-        if (column)
-            column->loses_empty_text = column->type->family == LOAD_TEXT || column->type->id == DUCKDB_TYPE_BLOB;
+        if (column) column->loses_empty_text = column->type->family == LOAD_TEXT || !strcmp(column->type->sql, "BLOB");
     }
     return NULL;
 }

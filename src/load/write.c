@@ -2,7 +2,6 @@
 #include "engine/sql.h"
 #include "load/internal/spark.h"
 
-#include <ctype.h>
 #include <string.h>
 #include <strings.h>
 
@@ -17,7 +16,7 @@ static const char *where_condition(const load_job *job) {
 
 /* The source's rows, for writing them all. */
 static const char *select_rows(const load_job *job) {
-    const char *select = FORMAT(job, "SELECT %s FROM %s", column_list(job), job->source);
+    const char *select = FORMAT(job, "SELECT %s FROM %s AS t", column_list(job), job->source);
     if (!job->settings->overwrite || !job->settings->where) return select;
     const char *hint = FORMAT(job, " is outside the condition %s\nhint: Leave the row out, or widen the condition.",
                               job->settings->where);
@@ -128,13 +127,6 @@ static const char *insert_list(const load_job *job) {
                   tarn_load_join(job, written, "s.%1$s", ", "));
 }
 
-static bool ends_in_word(const char *clause, const char *word) {
-    size_t size = strlen(clause), word_size = strlen(word);
-    while (size && isspace((unsigned char)clause[size - 1])) size--;
-    return size > word_size && isspace((unsigned char)clause[size - word_size - 1]) &&
-           !strncasecmp(clause + size - word_size, word, word_size);
-}
-
 /* Whether a clause may act on rows that no source row matches. If in doubt, it may. */
 static bool reaches_all_rows(tarn_strings clauses) {
     EACH(clause, clauses)
@@ -142,19 +134,14 @@ static bool reaches_all_rows(tarn_strings clauses) {
     return false;
 }
 
-/* A clause that ends in UPDATE or INSERT is completed with the source's columns. */
 static const char *merge_statement(const load_job *job, tarn_strings clauses, bool reads_all) {
-    const char *source = job->source;
-    if (job->inputs.count == 1) source = FORMAT(job, "(SELECT %s FROM %s)", column_list(job), source); // for INSERT *
+    const char *keys_alone = FORMAT(job, "SET %s", tarn_load_join(job, job->keys, "%1$s = s.%1$s", ", "));
+    const char *updates = *update_list(job) ? update_list(job) : keys_alone;
     tarn_buf sql = {.arena = job->arena};
-    tarn_buf_format(&sql, "MERGE INTO %s AS t USING %s AS s ON %s%s", job->table, source, same_key(job),
+    tarn_buf_format(&sql, "MERGE INTO %s AS t USING %s AS s ON %s%s", job->table, job->source, same_key(job),
                     reads_all ? "" : job->key_bounds);
-    EACH(clause, clauses) {
-        const char *rest = ends_in_word(*clause, "UPDATE")   ? update_list(job)
-                           : ends_in_word(*clause, "INSERT") ? insert_list(job)
-                                                             : "";
-        tarn_buf_format(&sql, "\nWHEN %s %s", *clause, rest);
-    }
+    EACH(clause, clauses)
+        tarn_buf_format(&sql, "\nWHEN %s", tarn_load_complete_clause(job->arena, *clause, updates, insert_list(job)));
     return tarn_buf_finish(&sql);
 }
 

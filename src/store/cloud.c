@@ -284,6 +284,10 @@ static const tarn_store_ops cloud_ops = {
     .destroy = cloud_destroy,
 };
 
+bool tarn_store_is_cloud(const tarn_store *store) {
+    return store->ops == &cloud_ops;
+}
+
 static tarn_error *fetch_access(void *context, tarn_arena *arena, tarn_credential *out) {
     tarn_cloud *cloud = context;
     tarn_properties vended = {0};
@@ -295,7 +299,11 @@ static tarn_error *fetch_access(void *context, tarn_arena *arena, tarn_credentia
     if (err && (err->code == TARN_NOT_FOUND || err->code == TARN_EXISTS))
         err->code = TARN_DENIED; // not the object's state
     TRY(err);
-    TRY(cloud->service->connect(&call, &cloud->options, &vended, out));
+    err = cloud->service->connect(&call, &cloud->options, &vended, out);
+    if (err && err->code == TARN_DENIED && cloud->vendor.identity)
+        return tarn_error_context(err,
+                                  "the catalog gave no keys; if it vends them, you lack a grant on the table's data");
+    TRY(err);
     if (expires_ms && (!out->expires_ms || expires_ms < out->expires_ms)) out->expires_ms = expires_ms;
     if (vended.count && cloud->vendor.identity)
         out->identity = tarn_text_format(arena, "%s, from %s", out->identity, cloud->vendor.identity);

@@ -8,6 +8,9 @@ bool tarn_store_can_lend(const char *url) {
 }
 
 tarn_error *tarn_store_lend(tarn_store *store, tarn_arena *arena, const char *url, tarn_credential *out) {
+    if (!tarn_store_is_cloud(store))
+        return tarn_fail(TARN_UNSUPPORTED, "cannot hand on the keys for \"%s\": each of its table's files has its own",
+                         url);
     tarn_call call;
     TRY(tarn_call_begin(store, arena, "read", url, &call));
     TRY(tarn_call_connect(&call));

@@ -82,6 +82,8 @@ def test_a_caller_under_a_policy_gets_keys_for_its_copy_alone(s3, tmp_path):
             assert odd.pyiceberg().load_table(f"main.{format}").scan().to_arrow()["id"].to_pylist() == [1, 3]
             with attach(f"iceberg+{server.url}/api/catalog", token=odd.token) as connection:
                 assert connection.execute(f"FROM lake.main.{format}").fetchall() == [(1,), (3,)]
+            with tarn.connect(f"iceberg+{server.url}/api/catalog", token=odd.token) as lake:
+                assert lake.scan(f"main.{format}").collect()["id"].to_list() == [1, 3]
             [(location,)] = local.execute(
                 f"SELECT description::JSON ->> 'location' FROM tarn_describe('{format}')"
             ).fetchall()

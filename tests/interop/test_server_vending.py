@@ -51,6 +51,9 @@ def test_keys_reach_one_table_and_do_what_was_granted(server, root, store):
     ana = root.new_principal("ana")
     root.grant("ana", "TABLE_READ_PROPERTIES", "main.sales")
     assert ana.call("GET", path_of("main.sales"), headers=VENDED)["config"] == {}
+    lake = tarn.connect(f"iceberg+{server.url}/api/catalog", token=ana.token, aws_endpoint_url=store.endpoint)
+    with lake, pytest.raises(tarn.DeniedError, match="you lack a grant"):
+        lake.sql("INSERT INTO main.sales VALUES (1)")
     for privilege, deeds in (("READ", ["get", "list"]), ("WRITE", ["get", "list", "put", "delete"])):
         root.grant("ana", f"TABLE_{privilege}_DATA", "main.sales")
         [vended] = ana.call("GET", path_of("main.sales") + "/credentials")["storage-credentials"]

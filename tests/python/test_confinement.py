@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+import tarn
 from harness.catalogs import attach
 from harness.delta import Table
 from harness.iceberg import newest_metadata
@@ -133,3 +134,22 @@ def test_uniform_snapshots_that_lie_elsewhere_are_left_when_they_expire(db, fold
         db.execute("INSERT INTO t VALUES (1)")
     assert first not in json.loads(newest_metadata(folder).read_text())["snapshots"]
     assert files(other) == before
+
+
+@pytest.mark.parametrize("table_format", ["delta", "iceberg"])
+@pytest.mark.parametrize(
+    "statements",
+    [
+        "BEGIN; DROP TABLE t; CREATE TABLE u (n INT) WITH (location = '{own}'); COMMIT",
+        "CREATE OR REPLACE TABLE t WITH (location = '{own}/inner') AS FROM t",
+        "CREATE OR REPLACE TABLE t (n INT) WITH (location = '{linked}')",
+        "CREATE TABLE u (n INT) WITH (location = '{linked}')",
+    ],
+)
+def test_no_table_is_put_where_anothers_drop_would_take_it(lake, tmp_path, table_format, statements):
+    lake.sql(f"CREATE TABLE t WITH (format = '{table_format}') AS SELECT 1 AS n")
+    own = lake.describe("t")["location"]
+    (tmp_path / "link").symlink_to(tmp_path / "lake")
+    with pytest.raises(tarn.Error, match='overlaps the folder of table "(main.)?t"'):
+        lake.sql(statements.format(own=own, linked=tmp_path / "link" / own.rpartition("/")[2]))
+    assert lake.sql("FROM t").fetchall() == [(1,)]

@@ -165,6 +165,38 @@ def test_clauses_of_ones_own_apply_a_change_feed(lake):
     assert rows(lake) == [(2, 10), (3, 1)]
 
 
+@pytest.mark.parametrize(
+    "clauses",
+    [
+        ["MATCHED THEN UPDATE SET *", "NOT MATCHED THEN INSERT *"],
+        ["matched then update by name;", "NOT MATCHED THEN INSERT BY NAME * -- the rest"],
+        ["MATCHED AND s.a <> ' THEN UPDATE WHEN' THEN /* all */ UPDATE /* of it */ WHEN NOT MATCHED THEN\nINSERT"],
+        [
+            "MATCHED THEN UPDATE SET a = CASE WHEN true THEN s.a END, b = s.b",
+            "NOT MATCHED THEN INSERT VALUES (s.id, s.a, s.b)",
+        ],
+    ],
+)
+def test_clauses_match_columns_by_name_however_they_are_spelt(lake, clauses):
+    create(lake, "id INT, a TEXT, b TEXT", "(1, 'x', 'y')")
+    lake.load("s.t", save("a.csv", "id,b,a\n1,B,A\n2,B,A\n"), key="id", when=clauses)
+    assert rows(lake) == [(1, "A", "B"), (2, "A", "B")]
+
+
+def test_a_bare_update_of_keys_alone_keeps_them_apart(lake):
+    create(lake, "a INT, b INT", "(1, 2)")
+    lake.load("s.t", save("a.csv", "b,a\n2,1\n"), key=["a", "b"], when="MATCHED THEN UPDATE")
+    assert rows(lake) == [(1, 2)]
+
+
+def test_a_batch_on_a_branch_is_refused_and_not_counted(lake):
+    lake.load("s.t", save("a.csv", "id\n1\n"), format="iceberg")
+    lake.sql("CALL tarn_create_branch('s.t', 'audit')")
+    with pytest.raises(tarn.UnsupportedError, match="only on the main branch"):
+        lake.load("s.t@audit", "a.csv", txn="feed:1")
+    assert lake.load("s.t", "a.csv", txn="feed:1").committed
+
+
 def test_a_batch_lands_once(lake, variant):
     options = {"format": variant.format, "properties": variant.properties}
     landed = [lake.load("s.t", save("a.csv", "id\n1\n"), txn=f"a:b:{n}", **options).committed for n in (5, 5, 4, 6, 6)]

@@ -7,6 +7,7 @@ import deltalake
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import tarn
@@ -112,6 +113,42 @@ def test_times_that_lose_their_zone_get_a_warning(lake):
     with pytest.warns(tarn.LoadWarning, match='"seen" is stored without a time zone'):
         lake.write("s.t", pd.DataFrame({"seen": [pd.Timestamp("2024-01-01 09:00", tz="Asia/Tokyo")]}))
     assert rows(lake) == [(datetime(2024, 1, 1),)]
+
+
+def test_a_bool_is_no_condition(lake):
+    create(lake, "id INT", "(1)")
+    assert "a bool for where" in refusal(lake.write, "s.t", pa.table({"id": [2]}), mode="overwrite", where=False)
+    lake.write("s.t", pa.table({"id": [2]}), mode="overwrite", where="t.id = 2")
+    assert rows(lake) == [(1,), (2,)]
+
+
+def test_bytes_go_into_a_text_column_as_utf8(lake):
+    create(lake, "v TEXT")
+    lake.write("s.t", pa.table({"v": ["Tromsø".encode(), None]}))
+    assert rows(lake) == [("Tromsø",), (None,)]
+    assert "is not UTF-8" in refusal(lake.write, "s.t", pa.table({"v": [b"\xff"]}))
+
+
+def test_a_time_of_day_takes_no_date_or_zone(lake):
+    lake.sql("CREATE SCHEMA s; CREATE TABLE s.t (v TIME) WITH (format = 'iceberg')")
+    for text in "2024-01-31 09:30:00", "09:30:00+02":
+        assert "without loss" in refusal(lake.write, "s.t", pa.table({"v": [text]}))
+    lake.write("s.t", pa.table({"v": ["09:30:00.25"]}))
+    assert rows(lake, "v::TEXT") == [("09:30:00.25",)]
+
+
+def test_a_parquet_decimal_that_duckdb_would_round_is_refused(lake):
+    wide = pa.array([Decimal("12345678901234567.89")], pa.decimal256(76, 38))
+    pq.write_table(pa.table({"v": wide, "x": [0.5]}), "a.parquet")
+    assert '"v" is a decimal of over 38 digits' in refusal(lake.load, "s.t", "a.parquet")
+    assert lake.load("s.t", "a.parquet", ignore="v").inserted == 1
+
+
+def test_categories_of_times_and_an_index_of_several_levels_are_not_lost_in_silence(lake):
+    times = pd.Series([pd.Timestamp(1, tz="UTC")], dtype="category")
+    assert "nanoseconds" in refusal(lake.write, "s.t", pd.DataFrame({"v": times}))
+    with pytest.warns(tarn.LoadWarning, match="index has no name"):
+        lake.write("s.t", pd.DataFrame({"v": [1]}, index=pd.MultiIndex.from_tuples([(1, "b")])))
 
 
 def test_rows_are_numbered_from_one_inside_a_transaction(lake):

@@ -137,6 +137,16 @@ def test_a_delta_table_keeps_its_name_and_is_not_served(root, ns, local):
     assert root.send("DELETE", path_of(f"{ns}.d"))[0] == 400
 
 
+def test_a_name_that_stays_taken_is_no_conflict(root, server, ns, local):
+    local.sql(f"CREATE TABLE {ns}.t AS SELECT 1 AS id")
+    rest = tarn.connect(f"iceberg+{server.url}/api/catalog", token=root.token)
+    with rest, pytest.raises(tarn.ExistsError, match="such as a Delta table"):
+        rest.write(f"{ns}.t", ROWS)
+    unity = tarn.connect(f"unity+{server.url}?catalog=lake", token=root.token)
+    with unity, pytest.raises(tarn.UnsupportedError, match="in one transaction"):
+        unity.sql(f"CREATE OR REPLACE TABLE {ns}.t WITH (format = 'iceberg') AS SELECT 2 AS id")
+
+
 def test_sql_runs_a_view_in_its_dialect_and_can_replace_it(root, ns, local):
     root.create_view(f"{ns}.v")
     assert local.sql(f"FROM {ns}.v").fetchall() == [(42,)]

@@ -84,7 +84,8 @@ def test_nothing_that_the_caller_gets_holds_a_hidden_value(lake, format):
     status, plan = lake.plan(f"s.{format}", **{"stats-fields": ["email", "region"]})
     assert (status, loaded["config"]) == (200, {"scan-planning-mode": "server"})
     [snapshot] = loaded["metadata"]["snapshots"]
-    assert (snapshot["summary"], loaded["metadata"]["partition-specs"][0]["fields"]) == ({"operation": "overwrite"}, [])
+    assert snapshot["summary"] == {"operation": "overwrite", "tarn.commit.stand-in": "true"}
+    assert loaded["metadata"]["partition-specs"][0]["fields"] == []
     [path] = files_of(plan)
     assert "secret" not in json.dumps([loaded, plan]) + str(pq.read_table(path)) + str(pq.read_metadata(path).to_dict())
     assert files_of(lake.plan(f"s.{format}")[1]) == [path]
@@ -173,7 +174,6 @@ def test_a_policy_through_the_life_of_its_table(lake, format, properties):
         f"CREATE OR REPLACE TABLE s.life WITH (format = '{format}' {properties}) AS SELECT 'x' AS email, 7 AS id"
     )
     assert lake.read("FROM life") == [("hidden", 7)]
-    lake.run("policy", "mask", "s.life", "email", "ana", "'still hidden'")
     for change in ("RENAME email TO address", "ADD COLUMN email VARCHAR"):
         lake.sql.execute(f"ALTER TABLE s.life {change}")
         with pytest.raises(ForbiddenError, match='"ana_email" needs column "email"'):
@@ -195,6 +195,9 @@ def test_a_table_that_takes_anothers_place_takes_its_policies(lake, replacement)
     lake.create("s.heir", "delta")
     lake.run("policy", "mask", "s.heir", "email", "ana", "'hidden'")
     lake.sql.execute(replacement)
+    if "iceberg" in replacement:  # whose columns are other ones
+        assert lake.plan("s.heir")[0] == 403
+        lake.run("policy", "mask", "s.heir", "email", "ana", "'hidden'")
     assert lake.read("SELECT DISTINCT email FROM heir") == [("hidden",)]
     lake.sql.execute("DROP TABLE s.heir")
 
@@ -210,6 +213,41 @@ def test_one_who_may_not_see_schema_main_can_use_names_without_a_schema(lake, ur
         for statement in "FROM main.t", "CREATE TABLE main.t (n INT)":
             with pytest.raises(tarn.DeniedError, match='lacks .* on "main'):
                 ana.sql(statement).fetchall()
+
+
+@pytest.mark.parametrize("options", ["format = 'iceberg'", "'delta.columnMapping.mode' = 'name'"])
+@pytest.mark.parametrize(
+    "changes",
+    [["RENAME COLUMN person.ssn TO tax_id"], ["DROP secret", "ADD secret BOOLEAN"]],
+    ids=["field", "namesake"],
+)
+def test_a_policy_refuses_once_a_name_in_it_means_something_else(lake, options, changes):
+    create = (
+        f"CREATE OR REPLACE TABLE s.shifty WITH ({options}) AS SELECT range = 1 AS secret,"
+        " {'name': 'Ann', 'ssn': '123'} AS person, [{'n': 1}] AS items FROM range(2)"
+    )
+    lake.sql.execute(f"DROP TABLE IF EXISTS s.shifty; {create}")
+    lake.run("policy", "filter", "s.shifty", "ana", "secret IS NOT TRUE AND items[1].n = 1")
+    mask = ["policy", "mask", "s.shifty", "person", "ana"]
+    assert 'no field "sn"' in lake.run(*mask, "struct_update(person, sn := '*')", status=1)
+    lake.run(*mask, "struct_update(person, ssn := '*')")
+    lake.sql.execute(create)
+    assert lake.read("SELECT person.ssn FROM shifty") == [("*",)]
+    for change in changes:
+        lake.sql.execute(f"ALTER TABLE s.shifty {change}")
+    assert lake.plan("s.shifty")[0] == 403
+    lake.sql.execute("DROP TABLE s.shifty")
+
+
+@pytest.mark.parametrize("at", ["VERSION => 0", "VERSION => 1", "TIMESTAMP => now()"])
+def test_no_version_can_be_chosen(lake, at):
+    with pytest.raises(duckdb.PermissionException, match="under a row filter or column mask"):
+        lake.read(f"FROM delta AT ({at})")
+
+
+def test_sync_leaves_a_table_with_a_policy_behind(lake, cli, tmp_path):
+    done = cli("sync", lake.server.lake, tmp_path / "target", "--include", "s.delta", "--output", "csv")
+    assert "skipped,it has a row filter" in done.stdout
 
 
 def test_types_and_an_empty_result(lake):

@@ -151,6 +151,17 @@ tarn_error *tarn_rest_load_table(tarn_rest *self, tarn_arena *arena, tarn_entry 
     return open_store(self, arena, answer, NULL, entry);
 }
 
+/* A name that was free a moment ago has gone to a rival, unless what holds it can't be seen here at all. */
+static tarn_error *refusal_to_stage(tarn_catalog *catalog, const tarn_entry *entry, tarn_error *err) {
+    if (!err || err->code != TARN_EXISTS) return tarn_as_conflict(err);
+    SCOPED(tarn_arena) scratch = {0};
+    tarn_error *absence = catalog->ops->find(catalog, &scratch, entry->name, false, &(tarn_entry){0});
+    bool is_hidden = absence && absence->code == TARN_NOT_FOUND;
+    tarn_error_free(absence);
+    if (!is_hidden) return tarn_as_conflict(err);
+    return tarn_error_hint(err, "The name is held by something that is not Iceberg's, such as a Delta table.");
+}
+
 /* Staging only asks for a location and credentials. The commit that creates the table brings its real definition. */
 tarn_error *tarn_rest_stage(tarn_catalog *catalog, tarn_arena *arena, tarn_definition *definition, tarn_entry *entry) {
     tarn_rest *self = (tarn_rest *)catalog;
@@ -164,7 +175,7 @@ tarn_error *tarn_rest_stage(tarn_catalog *catalog, tarn_arena *arena, tarn_defin
                             .body = json_incref(body),
                             .header = self->wants_credentials ? tarn_rest_delegation : (tarn_property){0}};
     json_t *answer = NULL;
-    TRY(tarn_rest_explain(tarn_as_conflict(tarn_service_send(self->service, arena, request, &answer))));
+    TRY(tarn_rest_explain(refusal_to_stage(catalog, entry, tarn_service_send(self->service, arena, request, &answer))));
     json_t *metadata = json_object_get(answer, "metadata");
     entry->is_external = entry->ref.location != NULL;
     TRY(read_table(self, arena, metadata, entry));

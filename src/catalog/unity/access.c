@@ -46,8 +46,9 @@ tarn_error *tarn_unity_explain(tarn_error *err, tarn_unity_need need, tarn_strin
     if (need >= UNITY_CREATE_TABLE)
         tarn_buf_format(
             &hint,
-            " On Databricks, the metastore must have external data access turned on, and the catalog's owner "
-            "must run: GRANT EXTERNAL USE SCHEMA ON CATALOG %s TO `PRINCIPAL`. Neither ownership nor ALL "
+            " Its files also need EXTERNAL USE SCHEMA. On Databricks, the metastore must have external data access "
+            "turned on, and the catalog's owner must run: GRANT EXTERNAL USE SCHEMA ON CATALOG %s TO `PRINCIPAL`. "
+            "Neither ownership nor ALL "
             "PRIVILEGES includes it.",
             catalog);
     return tarn_error_hint(err, "%s", tarn_buf_finish(&hint));

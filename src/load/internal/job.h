@@ -213,6 +213,10 @@ tarn_error *tarn_load_settle_keys(load_job *job);
 /* Fails, without saying where, if the table has a key twice or a NULL key. */
 tarn_error *tarn_load_check_stored_keys(load_job *job);
 
+/* clauses.c. The lists are what follows THEN UPDATE and THEN INSERT. */
+const char *tarn_load_complete_clause(tarn_arena *arena, const char *clause, const char *update_list,
+                                      const char *insert_list);
+
 /* write.c. The counts of a merge that is to be committed are left for tarn_load_read_receipt. */
 tarn_error *tarn_load_write(load_job *job, tarn_load_report *report);
 tarn_error *tarn_load_read_receipt(load_job *job, tarn_load_report *report);

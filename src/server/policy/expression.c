@@ -18,7 +18,7 @@ static const char *enclosed(tarn_arena *arena, const char *expression) {
 
 /* What a column keeps through a rename. */
 static const char *identity_of(tarn_arena *arena, const tarn_schema *schema, const tarn_field *field) {
-    return schema->match_by_id ? tarn_text_format(arena, "#%d", field->id) : field->stored_name;
+    return schema->match_by_id ? tarn_text_format(arena, "#%d", field->id) : field->stored_name ?: field->name;
 }
 
 typedef struct {
@@ -27,8 +27,11 @@ typedef struct {
     json_t *bindings;
 } binder;
 
+/* An expression may name any field inside it. */
 static void bind_column(const binder *self, const tarn_field *field) {
-    json_object_set_new(self->bindings, field->name, json_string(identity_of(self->arena, self->schema, field)));
+    json_object_set_new(self->bindings, tarn_field_path(self->arena, field),
+                        json_string(identity_of(self->arena, self->schema, field)));
+    EACH(child, field->type.children) bind_column(self, child);
 }
 
 static tarn_error *not_scalar(void) {
@@ -85,6 +88,27 @@ static const char *masked_sql(tarn_arena *arena, const tarn_field *field, const 
     return tarn_text_format(arena, "CAST(%s AS %s)", enclosed(arena, expression), tarn_type_sql(arena, &field->type));
 }
 
+/* Given a name that is misspelt, struct_update adds a field, the cast drops it, and nothing is masked. */
+static tarn_error *check_mask_fields(tarn_engine *engine, const binder *self, const tarn_policy *policy,
+                                     const char *row) {
+    tarn_arena *arena = self->arena;
+    const tarn_field *column = tarn_fields_find(&self->schema->fields, policy->column);
+    const char *mask = enclosed(arena, policy->expression), *type;
+    if (column->type.kind != TARN_STRUCT) return NULL;
+    TRY(tarn_engine_text(engine, arena, tarn_text_format(arena, "SELECT typeof(%s) FROM (SELECT %s)", mask, row),
+                         &type));
+    if (!tarn_text_starts(type, "STRUCT(")) return NULL;
+    OWNED(tarn_rows) fields = NULL;
+    TRY(tarn_engine_query(engine, tarn_text_format(arena, "DESCRIBE SELECT unnest(%s) FROM (SELECT %s)", mask, row),
+                          NO_PARAMETERS, &fields));
+    while (tarn_rows_next(fields)) {
+        const char *name = tarn_cell_text(arena, tarn_rows_cell(fields, 0));
+        if (!tarn_fields_find(&column->type.children, name))
+            return tarn_fail(TARN_NOT_FOUND, "column \"%s\" has no field \"%s\"", column->name, name);
+    }
+    return NULL;
+}
+
 /* In a WHERE clause, DuckDB refuses aggregates and UNNEST. */
 static tarn_error *check_types(tarn_engine *engine, const binder *self, const tarn_policy *policy) {
     tarn_arena *arena = self->arena;
@@ -98,7 +122,7 @@ static tarn_error *check_types(tarn_engine *engine, const binder *self, const ta
                        : enclosed(arena, policy->expression);
     const char *row = tarn_text_join(arena, columns, ", "), *type;
     TRY(tarn_engine_run(engine, tarn_text_format(arena, "SELECT 1 FROM (SELECT %s) WHERE %s IS NULL", row, value)));
-    if (policy->column) return NULL;
+    if (policy->column) return check_mask_fields(engine, self, policy, row);
     TRY(tarn_engine_text(engine, arena, tarn_text_format(arena, "SELECT typeof(%s) FROM (SELECT %s)", value, row),
                          &type));
     return tarn_text_equal(type, "BOOLEAN") ? NULL
@@ -133,8 +157,17 @@ tarn_error *tarn_policy_bind(tarn_arena *arena, const tarn_schema *schema, tarn_
     return NULL;
 }
 
-/* A replaced table has new columns under the old names, and the policy goes on. It is the old column under a new name
- * that would get past it. */
+static bool has_field(const binder *self, const tarn_fields *fields, const char *path, const char *identity) {
+    EACH(field, *fields) {
+        if (!strcasecmp(tarn_field_path(self->arena, field), path) &&
+            !strcasecmp(identity_of(self->arena, self->schema, field), identity))
+            return true;
+        if (has_field(self, &field->type.children, path, identity)) return true;
+    }
+    return false;
+}
+
+/* Each name must still mean the same column. Another of that name may be empty, or hold something else. */
 tarn_error *tarn_policy_check_bindings(const tarn_schema *schema, const tarn_policy *policy) {
     SCOPED(tarn_arena) scratch = {0};
     json_auto_t *bindings = NULL;
@@ -142,14 +175,10 @@ tarn_error *tarn_policy_check_bindings(const tarn_schema *schema, const tarn_pol
     const char *name;
     json_t *identity;
     json_object_foreach(bindings, name, identity) {
-        const tarn_field *named = tarn_fields_find(&schema->fields, name);
-        bool is_bound = named;
-        EACH(field, schema->fields)
-            is_bound &=
-                field == named || !tarn_text_equal(identity_of(&scratch, schema, field), json_string_value(identity));
-        if (is_bound) continue;
-        tarn_error *err = tarn_fail(TARN_DENIED, "the %s \"%s\" needs column \"%s\", which was dropped or renamed",
-                                    tarn_policy_kind(policy), policy->name, name);
+        if (has_field(&(binder){&scratch, schema}, &schema->fields, name, json_string_value(identity) ?: "")) continue;
+        tarn_error *err =
+            tarn_fail(TARN_DENIED, "the %s \"%s\" needs column \"%s\", which was dropped, renamed or replaced",
+                      tarn_policy_kind(policy), policy->name, name);
         return tarn_error_hint(err, "An administrator must set the policy again, or drop it.");
     }
     return NULL;

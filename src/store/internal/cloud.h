@@ -91,6 +91,8 @@ extern const tarn_cloud_service tarn_s3_service, tarn_azure_service, tarn_gcs_se
 const char *tarn_s3_region(const tarn_call *call);
 /* NULL for any other scheme. */
 const tarn_cloud_service *tarn_cloud_service_of(const char *url);
+/* False for one that only routes to such stores. */
+bool tarn_store_is_cloud(const tarn_store *store);
 tarn_error *tarn_cloud_open(const char *url, const tarn_properties *options, tarn_vendor vendor, tarn_store **out);
 /* The same without a vendor; it may give a store that is already open for this bucket and these settings. */
 tarn_error *tarn_cloud_reuse(const char *url, const tarn_properties *options, tarn_store **out);

@@ -161,6 +161,17 @@ def test_a_change_of_format_recreates_a_table_and_stops_an_incremental_model(p, 
     assert "n = 0" in cli("policy", "list", "--catalog", lake.uri).stdout
 
 
+def test_an_empty_partition_value_stops_a_merge_and_a_seed_need_not_be_fast(p, lake):
+    p.model(
+        "i.sql", "{{ config(materialized='incremental', unique_key=['id', 'p'], partition_by='p') }} select 1 id, '' p"
+    )
+    p.seed("seed.csv", "n\n1\n")
+    p.model("p.yml", yaml.safe_dump({"seeds": [{"name": "seed", "config": {"fast": False}}]}))
+    p.dbt("build")
+    assert "has an empty text" in p.dbt("run", fails=True)
+    assert (rows(lake, "s.i"), rows(lake, "s.seed")) == ([(1, None)], [(1,)])
+
+
 def test_a_table_that_cannot_be_built_in_its_new_form_stays(p, lake):
     lake.sql("CREATE SCHEMA s")
     for name in "t", "v", "seed":

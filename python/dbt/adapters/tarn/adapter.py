@@ -148,12 +148,17 @@ class TarnAdapter(DuckDBAdapter):
 
     @available
     def check_fit(self, staged: BaseRelation, target: BaseRelation, *unchecked: str) -> str:
-        """Fails if a value would be rounded on its way into the table, as SQL's casts would do without a word."""
+        """Fails if a value would be rounded on its way into the table, as SQL's casts would do without a word, or
+        if an empty text would become NULL in a partition column."""
         stored = {column.name.lower(): column.dtype for column in self.get_columns_in_relation(target)}
         for name in unchecked:
             stored.pop(name.lower(), None)
         columns = self.get_columns_in_relation(staged)
-        if any(stored.get(column.name.lower(), column.dtype) != column.dtype for column in columns):
+        table = self.describe(target)
+        may_lose_empty_text = table["format"] == "delta" and any(
+            stored.get(term.strip('"').lower()) == "VARCHAR" for term in table["partition_by"]
+        )
+        if may_lose_empty_text or any(stored.get(each.name.lower(), each.dtype) != each.dtype for each in columns):
             extra = [column.name for column in columns if column.name.lower() not in stored]
             with self.connections.exception_handler("check"):
                 handle = self.connections.get_thread_connection().handle

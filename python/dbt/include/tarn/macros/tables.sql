@@ -100,7 +100,6 @@
 {% endmacro %}
 
 {% macro tarn__load_csv_rows(model, agate_table) %}
-  {% if not config.get('fast', true) %}{{ return(duckdb__load_csv_rows(model, agate_table)) }}{% endif %}
   {% set sql = tarn_fill_seed_sql(this, model) %}
   {% do run_query(sql) %}
   {{ return(sql) }}
@@ -109,7 +108,7 @@
 {% macro tarn__reset_csv_table(model, full_refresh, old_relation, agate_table) %}
   {% if tarn_changes_format(old_relation) %}
     {% set stand_in = adapter.stand_in(this) %}
-    {% set fill = tarn_fill_seed_sql(stand_in, model) if config.get('fast', true) else '' %}
+    {% set fill = tarn_fill_seed_sql(stand_in, model) %}
     {% do tarn_make_way(old_relation, tarn_create_seed_sql(stand_in, model, agate_table) ~ ';' ~ fill,
                         tarn_table_format(old_relation)) %}
   {% endif %}
