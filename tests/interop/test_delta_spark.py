@@ -56,6 +56,16 @@ def properties(**settings):
     return ", ".join(f"'delta.{key.replace('_', '.')}' = '{value}'" for key, value in settings.items())
 
 
+def test_a_replacement_that_keeps_some_mapped_columns(turns):
+    kept = "[{'a': 1, 'm': MAP {'k': {'b': 2}}}] AS nested, 'x' AS tag"
+    turns.tarn(
+        f"CREATE TABLE t WITH ({properties(columnMapping_mode='id')}) AS SELECT 1 AS id, 2 AS gone, {kept}",
+        f"CREATE OR REPLACE TABLE t PARTITIONED BY (tag) AS SELECT 3 AS fresh, {kept}, 'one' AS id",
+    )
+    turns.spark("INSERT INTO {t} SELECT * FROM {t}")
+    turns.assert_agreed()
+
+
 def test_types_partitions_and_statistics(turns):
     columns = {
         "big": ("9007199254740993", "CAST(9007199254740993 AS BIGINT)"),

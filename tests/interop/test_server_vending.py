@@ -7,6 +7,7 @@ import time
 import pyarrow as pa
 import pytest
 
+import tarn
 from harness import clouds, web
 from harness.catalogs import attach, one
 from harness.clouds import reach

@@ -150,6 +150,6 @@ def test_no_table_is_put_where_anothers_drop_would_take_it(lake, tmp_path, table
     lake.sql(f"CREATE TABLE t WITH (format = '{table_format}') AS SELECT 1 AS n")
     own = lake.describe("t")["location"]
     (tmp_path / "link").symlink_to(tmp_path / "lake")
-    with pytest.raises(tarn.Error, match='overlaps the folder of table "(main.)?t"'):
+    with pytest.raises(tarn.Error, match=r'overlaps the folder of table "(main.)?t"'):
         lake.sql(statements.format(own=own, linked=tmp_path / "link" / own.rpartition("/")[2]))
     assert lake.sql("FROM t").fetchall() == [(1,)]

@@ -211,7 +211,7 @@ def test_one_who_may_not_see_schema_main_can_use_names_without_a_schema(lake, ur
         assert ana.sql("SHOW ALL TABLES").fetchall()
         assert ana.sql(f"SELECT email FROM '{tmp_path}/a.csv' JOIN s.iceberg USING (id)").fetchall() == [("a***",)]
         for statement in "FROM main.t", "CREATE TABLE main.t (n INT)":
-            with pytest.raises(tarn.DeniedError, match='lacks .* on "main'):
+            with pytest.raises(tarn.DeniedError, match=r'lacks .* on "main'):
                 ana.sql(statement).fetchall()
 
 

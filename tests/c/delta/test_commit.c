@@ -173,13 +173,18 @@ static void an_identity_moves_past_every_value_that_is_written(void **state) {
     }
 }
 
-static void a_replacement_keeps_the_identity_and_never_reuses_a_column_id(void **state) {
+static void a_replacement_keeps_the_identity_of_the_table_and_of_unchanged_columns(void **state) {
     tarn_snapshot *before = append(create("delta.columnMapping.mode=name&owner=ana"), "a"), *draft = NULL;
-    assert_succeeds(try_define(before, "", &draft));
-    assert_int_equal(list_files(draft).count, 0);
+    tarn_definition definition = {0};
+    PUSH(arena, &definition.schema.fields, (tarn_field){.name = "note", .id = TARN_NO_ID, .type = {TARN_STRING}});
+    PUSH(arena, &definition.schema.fields, (tarn_field){.name = "id", .id = TARN_NO_ID, .type = {TARN_STRING}});
+    assert_succeeds(delta->define(&table, before, &definition, &draft));
+    assert_int_equal(list_files(tarn_snapshot_keep(arena, draft)).count, 0);
     tarn_snapshot *after = commit((tarn_change){.base = before, .draft = draft, .replaces = true});
     assert_string_equal(after->table_id, before->table_id);
-    assert_int_equal(after->schema.fields.items[0].id, 3);
+    assert_string_equal(after->schema.fields.items[0].stored_name, before->schema.fields.items[1].stored_name);
+    assert_int_equal(after->schema.fields.items[0].id, 2);
+    assert_int_equal(after->schema.fields.items[1].id, 3);
     assert_null(tarn_properties_get(&after->properties, "owner"));
     assert_int_equal(list_files(after).count, 0);
 }
@@ -281,7 +286,7 @@ int main(void) {
         TABLE_TEST(enabling_row_tracking_numbers_the_stored_rows),
         TABLE_TEST(in_commit_timestamps_begin_after_the_last_file_time),
         TABLE_TEST(an_identity_moves_past_every_value_that_is_written),
-        TABLE_TEST(a_replacement_keeps_the_identity_and_never_reuses_a_column_id),
+        TABLE_TEST(a_replacement_keeps_the_identity_of_the_table_and_of_unchanged_columns),
         TABLE_TEST(a_restore_commits_only_the_difference),
         TABLE_TEST(a_bare_removal_still_has_its_partition),
         TABLE_TEST(a_removed_file_is_needed_from_its_removal_on),
