@@ -72,7 +72,12 @@ def _loss(values: list[Any]) -> tuple[str, str] | None:
             return f"{value} would lose its nanoseconds", 'Round the times with .floor("us").'
         if isinstance(value, numpy.datetime64) and isinstance(value.item(), int):
             return f"{value} would be stored as a number", "Convert the column with pandas.to_datetime()."
-    exact = [Decimal(int(value)) for value in values if isinstance(value, int | numpy.integer)]
+    # Beside a text, all become text.
+    return None if any(isinstance(value, str) for value in values) else _bad_mix(values) or _rounding(values)
+
+
+def _rounding(values: list[Any]) -> tuple[str, str] | None:
+    exact = [Decimal(int(value)) for value in values if isinstance(value, int | sys.modules["numpy"].integer)]
     exact += [value for value in values if isinstance(value, Decimal)]
     if exact and _become_doubles(values, exact):
         for number in exact:
@@ -85,5 +90,5 @@ def check_objects(name: str, column: Any) -> None:
     if sys.modules["pandas"].api.types.infer_dtype(column) in _ALWAYS_EXACT:
         return
     for place, values in _leaves(name, column.tolist()):
-        if loss := _bad_mix(values) or _loss(values):
+        if loss := _loss(values):
             raise InvalidError(f'cannot store column "{place}": {loss[0]}', hint=loss[1])

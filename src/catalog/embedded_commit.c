@@ -1,27 +1,9 @@
 /* Commits in the embedded lake. One database transaction decides all the steps: until then nobody can find a new
  * table's files, or a staged commit. Only a table whose own log decides its commits is beyond its reach. */
+#include "catalog/internal/embedded_commit.h"
 #include "base/log.h"
 #include "base/url.h"
-#include "catalog/internal/embedded.h"
 #include "catalog/internal/lineage.h"
-#include "metastore/locations.h"
-#include "metastore/policies.h"
-
-#include <limits.h>
-#include <stdlib.h>
-
-/* A table that the transaction has dropped. */
-typedef struct {
-    const tarn_entry *entry;
-    tarn_policies policies;
-} dropped_table;
-
-typedef struct {
-    tarn_embedded *lake;
-    tarn_arena *arena;
-    tarn_session *session;
-    LIST(dropped_table) dropped;
-} recorder;
 
 static bool is_by_store(const tarn_step *step) {
     return step->kind == TARN_COMMIT_TABLE && step->entry.ref.arbiter == TARN_BY_STORE;
@@ -93,43 +75,6 @@ static void describe(const recorder *r, const tarn_entry *entry, tarn_record *re
     if (entry->kind == TARN_VIEW) record->definition = tarn_view_text(r->arena, &entry->view);
 }
 
-/* A link may lead to a managed table's folder under another name. */
-static const char *as_warehouse_spells(const recorder *r, const char *location) {
-    char real[PATH_MAX], real_warehouse[PATH_MAX];
-    if (!tarn_url_is_local(location) || !realpath(location, real) || !realpath(r->lake->warehouse, real_warehouse))
-        return location;
-    const char *below = tarn_url_below(real_warehouse, real);
-    return below ? tarn_url_join(r->arena, r->lake->warehouse, below) : location;
-}
-
-static bool overlap(const char *a, const char *b) {
-    return tarn_url_below(a, b) || tarn_url_below(b, a);
-}
-
-/* No folder is within the reach of two tables, nor the lake within one's. */
-static tarn_error *check_location(const recorder *r, const tarn_entry *entry) {
-    const char *location = as_warehouse_spells(r, entry->ref.location);
-    const char *other = tarn_url_below(location, r->lake->folder) ? "the lake" : NULL;
-    if (tarn_url_below(location, r->lake->warehouse)) other = "the lake";
-    tarn_records tables;
-    TRY(tarn_record_list_tables(r->session, &tables));
-    EACH(table, tables) {
-        const char *taken = tarn_embedded_location(r->lake, r->arena, table);
-        if (!tarn_text_equal(table->id, entry->id) && overlap(location, taken))
-            other = tarn_text_format(r->arena, "table \"%s\"", table->name);
-    }
-    EACH(table, r->dropped)
-        if (!table->entry->is_external && overlap(location, table->entry->ref.location))
-            other = tarn_text_format(r->arena, "table \"%s\", whose files go with it", table->entry->ref.name);
-    bool is_claimed;
-    TRY(tarn_record_overlaps(r->session, tarn_embedded_relative(r->lake->folder, location), entry->id, &is_claimed));
-    if (is_claimed && !other) other = "a view, or of a table that has moved and may still have files there";
-    if (!other) return NULL;
-    tarn_error *err = tarn_fail(TARN_INVALID, "cannot put table \"%s\" at \"%s\": that overlaps the folder of %s",
-                                entry->ref.name, location, other);
-    return tarn_error_hint(err, "Choose a folder of its own, since a drop or a vacuum clears a table's whole folder.");
-}
-
 static tarn_error *record_create(const recorder *r, const tarn_step *step) {
     static const tarn_record_kind kinds[] = {
         [TARN_NAMESPACE] = TARN_NAMESPACE_RECORD, [TARN_TABLE] = TARN_TABLE_RECORD, [TARN_VIEW] = TARN_VIEW_RECORD};
@@ -143,7 +88,7 @@ static tarn_error *record_create(const recorder *r, const tarn_step *step) {
     record.first_location = entry->ref.location;
     record.ratifies = entry->ref.arbiter == TARN_BY_CATALOG;
     TRY(put_as(r, &record, entry->kind, entry->name));
-    if (entry->is_external) TRY(check_location(r, entry));
+    if (entry->is_external) TRY(tarn_embedded_check_location(r, entry));
     return record.ratifies ? ratify(r, &record, step) : NULL;
 }
 
@@ -178,28 +123,6 @@ static tarn_error *record_commit(const recorder *r, const tarn_step *step) {
     return ratify(r, record, step);
 }
 
-static tarn_error *note_drop(recorder *r, const tarn_step *step) {
-    if (step->kind != TARN_DROP_ENTRY || step->entry.kind != TARN_TABLE) return NULL;
-    tarn_policies policies;
-    TRY(tarn_policy_list_on(r->session, step->entry.id, &policies));
-    PUSH(r->arena, &r->dropped, (dropped_table){&step->entry, policies});
-    return NULL;
-}
-
-/* A table that takes another's place has the grants of the same schema, which would otherwise show all its rows. */
-static tarn_error *pass_on_policies(const recorder *r) {
-    EACH(left, r->dropped) {
-        tarn_record *heir = NULL;
-        TRY(tarn_embedded_resolve(r->session, r->arena, left->entry->name, false, &heir, NULL));
-        if (!heir || heir->kind != TARN_TABLE_RECORD) continue;
-        EACH(policy, left->policies) {
-            policy->record_id = heir->id;
-            TRY(tarn_policy_put(r->session, policy));
-        }
-    }
-    return NULL;
-}
-
 static tarn_error *record_steps(tarn_embedded *self, tarn_steps steps) {
     static tarn_error *(*const record[])(const recorder *, const tarn_step *) = {
         [TARN_CREATE_ENTRY] = record_create, [TARN_UPDATE_ENTRY] = record_update, [TARN_RENAME_ENTRY] = record_rename,
@@ -212,8 +135,8 @@ static tarn_error *record_steps(tarn_embedded *self, tarn_steps steps) {
     OWNED(tarn_session) session = NULL;
     TRY(tarn_metastore_write(self->metastore, &arena, &session));
     recorder r = {self, &arena, session};
-    EACH(step, steps) TRY(note_drop(&r, step) ?: record[step->kind](&r, step));
-    TRY(pass_on_policies(&r));
+    EACH(step, steps) TRY(tarn_embedded_note_drop(&r, steps, step) ?: record[step->kind](&r, step));
+    TRY(tarn_embedded_pass_on_policies(&r));
     TRY(tarn_embedded_link_steps(self, &arena, session, steps));
     return tarn_session_commit(session);
 }

@@ -166,15 +166,25 @@ static tarn_error *stage(tarn_txn *txn, request *wanted, tarn_entry *entry) {
     return NULL;
 }
 
+/* Asked first to stage the table, a catalog that can't drop and create at once would say that the name is taken. */
+static tarn_error *check_follows_drops(tarn_txn *txn, const creation *made) {
+    LOCKED(&txn->lock);
+    SCOPED(tarn_arena) scratch = {0};
+    tarn_steps steps = {0};
+    EACH(item, txn->pending)
+        if (item->step.kind == TARN_DROP_ENTRY) PUSH(&scratch, &steps, item->step);
+    if (made->occupant && made->occupant->stored)
+        PUSH(&scratch, &steps, (tarn_step){TARN_DROP_ENTRY, *made->occupant->entry});
+    PUSH(&scratch, &steps, (tarn_step){TARN_CREATE_ENTRY, made->draft.entry});
+    return steps.count > 1 ? txn->catalog->ops->check_atomic(txn->catalog, steps) : NULL;
+}
+
 static tarn_error *draft_new(tarn_txn *txn, tarn_engine *engine, request *wanted, creation *out,
                              tarn_snapshot **snapshot) {
     tarn_entry *entry = &out->draft.entry;
     entry->format = wanted->format ?: txn->catalog->default_format;
     if (!entry->format) return tarn_fail(TARN_UNSUPPORTED, "no table format is built");
-    if (out->occupant && out->occupant->stored) { // a catalog that can't would say that the name is taken
-        tarn_step steps[] = {{TARN_DROP_ENTRY, *out->occupant->entry}, {TARN_CREATE_ENTRY, *entry}};
-        TRY(txn->catalog->ops->check_atomic(txn->catalog, (tarn_steps){steps, COUNT(steps)}));
-    }
+    TRY(check_follows_drops(txn, out));
     TRY(stage(txn, wanted, entry));
     if (wanted->location) TRY(open_resident(engine, entry, snapshot));
     if (*snapshot) {

@@ -39,7 +39,8 @@ static const char *lossy_pattern(context in, const load_type *to) {
         return SQL(SHORT_YEAR "|" ZONE_NAME "|%s|:\\d\\d(\\.\\d+)? ?([+-][0:]*[1-9]|[A-Za-z]+/)", extra_digits);
     case LOAD_TIMESTAMPTZ: return SQL(SHORT_YEAR "|%s", extra_digits);
     default:
-        if (!strcmp(to->sql, "TIME")) return SQL("[^\\d:.\\s]|%s", extra_digits); // a date, or a zone
+        if (!strcmp(to->sql, "TIME"))
+            return SQL("[+-][0:]*[1-9]|/|" ZONE_NAME "|%s", extra_digits); // a date, or a zone
         return to->scale ? extra_digits : NULL;
     }
 }

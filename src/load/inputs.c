@@ -80,16 +80,19 @@ static tarn_error *check_decimals(load_job *job, const load_input *input, const 
     EACH(field, input->fields) has_doubles |= field->column && strstr(field->type->sql, "DOUBLE");
     if (!has_doubles) return NULL;
     OWNED(tarn_rows) rows = NULL;
-    TRY(tarn_engine_query(job->engine, FORMAT(job, "SELECT name FROM parquet_schema(%s) WHERE precision > 38", url),
-                          NO_PARAMETERS, &rows));
-    while (tarn_rows_next(rows)) {
-        const char *name = tarn_cell_text(job->arena, tarn_rows_cell(rows, 0));
-        bool is_ignored = false;
-        EACH(field, input->fields) is_ignored |= field->is_ignored && !strcmp(field->name, name);
-        if (!is_ignored)
+    const char *sql = FORMAT(
+        job,
+        "SELECT coalesce(num_children, 0)::BIGINT, coalesce(precision, 0)::BIGINT FROM parquet_schema(%s) OFFSET 1",
+        url);
+    TRY(tarn_engine_query(job->engine, sql, NO_PARAMETERS, &rows));
+    EACH(field, input->fields) { // each is followed by all that it holds
+        for (int64_t left = 1; left && tarn_rows_next(rows); left += tarn_cell_i64(tarn_rows_cell(rows, 0)) - 1) {
+            if (!field->column || tarn_cell_i64(tarn_rows_cell(rows, 1)) <= 38) continue;
             return tarn_error_hint(
-                tarn_load_fail(input->file, 0, "\"%s\" is a decimal of over 38 digits, and would be rounded", name),
+                tarn_load_fail(input->file, 0, "column \"%s\" has a decimal of over 38 digits, which would be rounded",
+                               field->name),
                 "Export it with fewer digits or as text, or leave it out with --ignore.");
+        }
     }
     return NULL;
 }

@@ -153,3 +153,11 @@ def test_no_table_is_put_where_anothers_drop_would_take_it(lake, tmp_path, table
     with pytest.raises(tarn.Error, match=r'overlaps the folder of table "(main.)?t"'):
         lake.sql(statements.format(own=own, linked=tmp_path / "link" / own.rpartition("/")[2]))
     assert lake.sql("FROM t").fetchall() == [(1,)]
+
+
+def test_external_tables_that_are_spelt_through_a_link_may_not_overlap(lake, tmp_path):
+    lake.sql("CREATE SCHEMA s")
+    (tmp_path / "link").symlink_to(tmp_path / "lake")
+    lake.sql(f"CREATE TABLE a (n INT) WITH (location = '{tmp_path}/link/a')")
+    with pytest.raises(tarn.Error, match="overlaps the folder"):
+        lake.sql(f"CREATE TABLE b (n INT) WITH (location = '{tmp_path}/link/a/b')")

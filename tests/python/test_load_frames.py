@@ -133,14 +133,17 @@ def test_a_time_of_day_takes_no_date_or_zone(lake):
     lake.sql("CREATE SCHEMA s; CREATE TABLE s.t (v TIME) WITH (format = 'iceberg')")
     for text in "2024-01-31 09:30:00", "09:30:00+02":
         assert "without loss" in refusal(lake.write, "s.t", pa.table({"v": [text]}))
-    lake.write("s.t", pa.table({"v": ["09:30:00.25"]}))
+    lake.write("s.t", pa.table({"v": ["09:30:00.25Z"]}))
     assert rows(lake, "v::TEXT") == [("09:30:00.25",)]
 
 
+@pytest.mark.usefixtures("in_tmp_path")
 def test_a_parquet_decimal_that_duckdb_would_round_is_refused(lake):
     wide = pa.array([Decimal("12345678901234567.89")], pa.decimal256(76, 38))
-    pq.write_table(pa.table({"v": wide, "x": [0.5]}), "a.parquet")
-    assert '"v" is a decimal of over 38 digits' in refusal(lake.load, "s.t", "a.parquet")
+    pq.write_table(
+        pa.table({"x": [{"y": [0.5]}], "v": pa.StructArray.from_arrays([wide], ["d"]), "z": [0.5]}), "a.parquet"
+    )
+    assert '"v" has a decimal of over 38 digits' in refusal(lake.load, "s.t", "a.parquet")
     assert lake.load("s.t", "a.parquet", ignore="v").inserted == 1
 
 
@@ -246,6 +249,11 @@ def test_names_that_differ_only_in_letter_case_are_refused(lake):
 )
 def test_pandas_objects_are_not_rounded(lake, values, cause):
     assert cause in refusal(lake.write, "s.t", pd.DataFrame({"v": pd.Series(values, dtype=object)}))
+
+
+def test_pandas_objects_beside_a_text_become_text(lake):
+    lake.write("s.t", pd.DataFrame({"v": [{"a": 2**60 + 1, "b": True, "c": 1.5, "d": "s"}, {"a": 1}]}))
+    assert rows(lake, "v['a'], v['b'], v['c']") == [("1", None, None), (str(2**60 + 1), "true", "1.5")]
 
 
 def test_pandas_objects_that_fit_are_stored(lake):

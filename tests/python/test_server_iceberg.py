@@ -143,8 +143,10 @@ def test_a_name_that_stays_taken_is_no_conflict(root, server, ns, local):
     with rest, pytest.raises(tarn.ExistsError, match="such as a Delta table"):
         rest.write(f"{ns}.t", ROWS)
     unity = tarn.connect(f"unity+{server.url}?catalog=lake", token=root.token)
-    with unity, pytest.raises(tarn.UnsupportedError, match="in one transaction"):
-        unity.sql(f"CREATE OR REPLACE TABLE {ns}.t WITH (format = 'iceberg') AS SELECT 2 AS id")
+    with unity:
+        for start in "CREATE OR REPLACE", f"BEGIN; DROP TABLE {ns}.t; CREATE":
+            with pytest.raises(tarn.UnsupportedError, match="in one transaction"):
+                unity.sql(f"{start} TABLE {ns}.t WITH (format = 'iceberg') AS SELECT 2 AS id")
 
 
 def test_sql_runs_a_view_in_its_dialect_and_can_replace_it(root, ns, local):

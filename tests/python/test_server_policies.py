@@ -188,8 +188,9 @@ def test_a_policy_through_the_life_of_its_table(lake, format, properties):
     [
         "CREATE OR REPLACE TABLE s.heir WITH (format = 'iceberg') AS FROM s.heir",
         "BEGIN; CREATE TABLE s.next AS FROM s.heir; DROP TABLE s.heir; ALTER TABLE s.next RENAME TO heir; COMMIT",
+        "BEGIN; ALTER TABLE s.heir RENAME TO old; CREATE TABLE s.heir AS FROM s.old; DROP TABLE s.old; COMMIT",
     ],
-    ids=["format", "swap"],
+    ids=["format", "swap", "aside"],
 )
 def test_a_table_that_takes_anothers_place_takes_its_policies(lake, replacement):
     lake.create("s.heir", "delta")
@@ -230,6 +231,9 @@ def test_a_policy_refuses_once_a_name_in_it_means_something_else(lake, options, 
     lake.run("policy", "filter", "s.shifty", "ana", "secret IS NOT TRUE AND items[1].n = 1")
     mask = ["policy", "mask", "s.shifty", "person", "ana"]
     assert 'no field "sn"' in lake.run(*mask, "struct_update(person, sn := '*')", status=1)
+    assert 'no field "n"' in lake.run(*mask, "struct_update(person, n := 0)", status=1)
+    inner = "list_transform(items, lambda item: struct_update(item, m := 0))"
+    assert 'no field "m"' in lake.run("policy", "mask", "s.shifty", "items", "ana", inner, status=1)
     lake.run(*mask, "struct_update(person, ssn := '*')")
     lake.sql.execute(create)
     assert lake.read("SELECT person.ssn FROM shifty") == [("*",)]
@@ -248,6 +252,15 @@ def test_no_version_can_be_chosen(lake, at):
 def test_sync_leaves_a_table_with_a_policy_behind(lake, cli, tmp_path):
     done = cli("sync", lake.server.lake, tmp_path / "target", "--include", "s.delta", "--output", "csv")
     assert "skipped,it has a row filter" in done.stdout
+
+
+def test_an_heir_keeps_its_own_policies_too(lake):
+    for name, condition in ("s.first", "id < 4"), ("s.second", "id > 2"):
+        lake.create(name, "delta")
+        lake.run("policy", "filter", name, "ana", condition)
+    lake.sql.execute("BEGIN; DROP TABLE s.first; ALTER TABLE s.second RENAME TO first; COMMIT")
+    assert lake.read('SELECT id FROM "first"') == [(3,)]
+    lake.sql.execute("DROP TABLE s.first")
 
 
 def test_types_and_an_empty_result(lake):

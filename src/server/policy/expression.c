@@ -47,6 +47,25 @@ static bool names_the_user(const char *name) {
     return false;
 }
 
+static bool has_name_inside(const tarn_fields *fields, const char *name) {
+    EACH(field, *fields)
+        if (tarn_fields_find(&field->type.children, name) || has_name_inside(&field->type.children, name)) return true;
+    return false;
+}
+
+/* Given a name that is misspelt, struct_update adds a field, the cast drops it, and nothing is masked. */
+static tarn_error *check_updated_fields(const binder *self, json_t *call) {
+    if (strcasecmp(json_string_value(json_object_get(call, "function_name")) ?: "", "struct_update") != 0) return NULL;
+    size_t i;
+    json_t *argument;
+    json_array_foreach(json_object_get(call, "arguments"), i, argument) {
+        const char *name = json_string_value(json_object_get(argument, "name")) ?: "";
+        if (*name && !has_name_inside(&self->schema->fields, name))
+            return tarn_fail(TARN_NOT_FOUND, "the table has no field \"%s\"", name);
+    }
+    return NULL;
+}
+
 static tarn_error *check_tree(const binder *self, json_t *node) {
     static const char *const classes[] = {"BETWEEN",     "CASE",     "CAST",     "COLLATE", "COLUMN_REF", "COMPARISON",
                                           "CONJUNCTION", "CONSTANT", "FUNCTION", "LAMBDA",  "OPERATOR",   "TYPE"};
@@ -64,6 +83,7 @@ static tarn_error *check_tree(const binder *self, json_t *node) {
     else if (names_the_user(column ?: json_string_value(json_object_get(node, "function_name"))))
         return tarn_error_hint(tarn_fail(TARN_UNSUPPORTED, "a policy cannot ask who the caller is"),
                                "Give each role a policy of its own.");
+    TRY(check_updated_fields(self, node));
     json_t *child;
     json_array_foreach(node, i, child) TRY(check_tree(self, child));
     json_object_foreach(node, key, child) TRY(check_tree(self, child));
@@ -88,7 +108,7 @@ static const char *masked_sql(tarn_arena *arena, const tarn_field *field, const 
     return tarn_text_format(arena, "CAST(%s AS %s)", enclosed(arena, expression), tarn_type_sql(arena, &field->type));
 }
 
-/* Given a name that is misspelt, struct_update adds a field, the cast drops it, and nothing is masked. */
+/* The same slip, with a name that belongs to another struct. */
 static tarn_error *check_mask_fields(tarn_engine *engine, const binder *self, const tarn_policy *policy,
                                      const char *row) {
     tarn_arena *arena = self->arena;
