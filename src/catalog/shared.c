@@ -2,7 +2,6 @@
 
 #include "base/interrupt.h"
 #include "base/lock.h"
-#include "base/log.h"
 #include "base/url.h"
 
 #include <pwd.h>
@@ -59,11 +58,6 @@ tarn_error *tarn_commit_by_store(const tarn_step *step) {
 
 bool tarn_owns_files(const tarn_entry *entry) {
     return entry->is_external && !tarn_properties_get(&entry->properties, TARN_SYNC_SOURCE);
-}
-
-void tarn_remove_dropped_table(const tarn_entry *entry) {
-    tarn_error *err = tarn_store_remove_folder(entry->ref.store, entry->ref.location);
-    if (err) tarn_warn_error(tarn_error_context(err, "removing the files of dropped table \"%s\"", entry->ref.name));
 }
 
 const char *tarn_step_describe(tarn_arena *arena, const tarn_step *step) {

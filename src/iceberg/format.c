@@ -60,6 +60,7 @@ const tarn_format tarn_iceberg_format = {
     .retention_ms = tarn_iceberg_retention_ms,
     .needed_files = tarn_iceberg_needed_files,
     .may_vacuum = tarn_iceberg_may_vacuum,
+    .check_alone = tarn_iceberg_check_alone,
     .checkpoint = checkpoint,
     .destroy = destroy,
 };

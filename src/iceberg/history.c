@@ -162,8 +162,10 @@ static tarn_error *snapshots_after(const tarn_iceberg_table *table, tarn_arena *
     if (since || !out->count ||
         tarn_iceberg_predecessor_id(table->metadata, out->items[out->count - 1]) == TARN_UNKNOWN)
         return NULL;
-    return tarn_fail(TARN_NOT_FOUND, "the versions of table \"%s\" before %" PRId64 " have expired",
-                     table->base.ref.name, out->items[out->count - 1]->sequence_number);
+    int64_t oldest = out->items[out->count - 1]->sequence_number;
+    return tarn_error_hint(tarn_fail(TARN_NOT_FOUND, "the versions of table \"%s\" before %" PRId64 " have expired",
+                                     table->base.ref.name, oldest),
+                           "Changes can be listed from version %" PRId64 " on.", oldest + 1);
 }
 
 tarn_error *tarn_iceberg_effects(tarn_snapshot *snapshot, tarn_engine *engine, tarn_arena *arena, tarn_snapshot *since,

@@ -185,11 +185,14 @@ static tarn_error *draft_new(tarn_txn *txn, tarn_engine *engine, request *wanted
     entry->format = wanted->format ?: txn->catalog->default_format;
     if (!entry->format) return tarn_fail(TARN_UNSUPPORTED, "no table format is built");
     TRY(check_follows_drops(txn, out));
+    SCOPED(tarn_arena) scratch = {0};
+    request asked = *wanted; // without the catalog's defaults for new tables, which staging adds
+    asked.definition.properties = tarn_properties_copy(&scratch, &wanted->definition.properties);
     TRY(stage(txn, wanted, entry));
     if (wanted->location) TRY(open_resident(engine, entry, snapshot));
     if (*snapshot) {
         out->outcome = REGISTERS;
-        TRY(check_registration(wanted, *snapshot));
+        TRY(check_registration(&asked, *snapshot));
     } else {
         TRY(entry->format->define(&entry->ref, NULL, &wanted->definition, snapshot));
     }

@@ -96,6 +96,8 @@ struct tarn_format {
                                 tarn_objects *out);
     /* Whether vacuum may remove a file, given relative to the table's folder, once no version needs it. */
     bool (*may_vacuum)(tarn_snapshot *snapshot, const char *relative_path);
+    /* Optional, where two tables can have one folder: TARN_EXISTS if one of these files there shows another. */
+    tarn_error *(*check_alone)(tarn_snapshot *snapshot, tarn_objects files);
     /* Writes a checkpoint now and removes expired log entries, where the format has such things. */
     tarn_error *(*checkpoint)(tarn_snapshot *snapshot, tarn_engine *engine);
 

@@ -117,3 +117,25 @@ def test_a_commit_records_the_aws_caller(db, uri, glue):
     db = attach(uri, aws_endpoint_url_sts=glue.url).execute("CREATE TABLE lake.s.t(id INT)")
     caller = clouds.aws_client("sts", glue).get_caller_identity()["Arn"]
     assert one(db, "SELECT user FROM tarn_history('lake.s.t')") == caller
+
+
+@pytest.mark.parametrize(
+    ("options", "neighbour", "is_purged"),
+    [
+        ("format = 'iceberg'", None, True),
+        ("format = 'iceberg', 'gc.enabled' = 'false'", None, False),
+        ("format = 'iceberg'", "twin", False),
+        ("format = 'delta'", "nested", False),
+    ],
+)
+def test_a_purge_takes_no_files_of_another_table(uri, client, tmp_path, options, neighbour, is_purged):
+    folder = tmp_path / "t"
+    db = attach(f"{uri}&purge=true").execute("CREATE SCHEMA lake.s")
+    db.execute(f"CREATE TABLE lake.s.t WITH ({options}, location = '{folder}') AS SELECT 1 AS id")
+    if neighbour == "nested":
+        write_deltalake(folder / "inner", pa.table({"id": [2]}))
+    if neighbour == "twin":
+        GlueCatalog("other", client=client).create_table("s.twin", pa.schema({"id": pa.int64()}), location=str(folder))
+    before = set(folder.rglob("*"))
+    db.execute("DROP TABLE lake.s.t")
+    assert set(folder.rglob("*")) == (set() if is_purged else before)

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import os
 import time
 import uuid
 from pathlib import Path
@@ -334,3 +335,23 @@ def test_vended_credentials_are_renewed(minio, tmp_path):
             time.sleep(2.1)
             db.execute("INSERT INTO lake.s.t VALUES (10); COMMIT")
         assert one(db, "SELECT sum(id) FROM lake.s.t") == 22
+
+
+def test_vacuum_spares_a_renamed_table_that_has_the_same_folder(iceberg_rest, other):
+    with attach(f"iceberg+{iceberg_rest.url}") as db:
+        db.execute("CREATE SCHEMA lake.twins; USE lake.twins; CREATE TABLE t AS SELECT 1 AS id")
+        db.execute("ALTER TABLE t RENAME TO old; CREATE TABLE t AS SELECT 2 AS id; UPDATE t SET id = 3")
+        [folder] = {other.load_table(f"twins.{name}").location() for name in ("t", "old")}
+        for path in Path(folder.removeprefix("file:")).rglob("*"):
+            os.utime(path, (0, 0))
+        removed = [db.execute(f"CALL tarn_vacuum('{name}', 0, force := true)").fetchall() for name in ("t", "old")]
+        assert [len(files) > 0 for files in removed] == [True, False]
+        assert db.execute("SELECT * FROM t, old").fetchall() == [(3, 1)]
+
+
+def test_a_table_that_was_dropped_can_be_registered_again(iceberg_rest, other, tmp_path):
+    with attach(f"iceberg+{iceberg_rest.url}") as db:
+        db.execute("CREATE SCHEMA lake.again; USE lake.again")
+        db.execute(f"CREATE TABLE t WITH (location = '{tmp_path}/t') AS SELECT 1 AS id; DROP TABLE t")
+        db.execute(f"CREATE TABLE t (id INT) WITH (location = '{tmp_path}/t')")
+        assert db.execute("FROM t").fetchall() == [(1,)]

@@ -89,3 +89,4 @@ extern __typeof__(*tarn_iceberg_format.settle) tarn_iceberg_settle;
 extern __typeof__(*tarn_iceberg_format.retention_ms) tarn_iceberg_retention_ms;
 extern __typeof__(*tarn_iceberg_format.needed_files) tarn_iceberg_needed_files;
 extern __typeof__(*tarn_iceberg_format.may_vacuum) tarn_iceberg_may_vacuum;
+extern __typeof__(*tarn_iceberg_format.check_alone) tarn_iceberg_check_alone;

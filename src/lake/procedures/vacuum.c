@@ -5,6 +5,7 @@
 #include "base/url.h"
 #include "lake/procedures/call.h"
 #include "lake/uniform.h"
+#include "table/neighbours.h"
 
 #include <math.h>
 #include <string.h>
@@ -54,41 +55,38 @@ static tarn_map protected_files(tarn_arena *arena, tarn_objects needed, tarn_obj
     return urls_and_names;
 }
 
-/* The folders of other tables that someone has put inside this one's. */
-static tarn_map nested_tables(tarn_arena *arena, const char *folder, tarn_objects listed) {
-    tarn_map roots = {.arena = arena};
-    EACH(file, listed) {
-        const char *below = tarn_url_below(folder, file->url) ?: "", *end = strstr(below, "/_delta_log/");
-        if (!end && strstr(below, ".metadata.json")) end = strstr(below, "/metadata/");
-        if (end) tarn_map_put(&roots, (tarn_str){below, (size_t)(end - below)}, file);
-    }
-    return roots;
-}
-
-static bool is_inside(const tarn_map *folders, const char *path) {
-    for (const char *slash = strchr(path, '/'); slash; slash = strchr(slash + 1, '/'))
-        if (tarn_map_get(folders, (tarn_str){path, (size_t)(slash - path)})) return true;
-    return false;
-}
-
 static tarn_error *find_garbage(tarn_call *call, tarn_snapshot *table, sweep *state) {
     tarn_store *store = table->ref.store;
     const char *folder = tarn_url_normalize(call->arena, table->ref.location);
     tarn_objects listed = {0}, needed = {0};
     TRY(store->ops->list(store, state->arena, (tarn_listing){.folder = folder, .recursive = true}, &listed));
     TRY(table->format->needed_files(table, call->engine, call->arena, state->cutoff_ms, &needed));
-    tarn_map kept = protected_files(call->arena, needed, listed), others = nested_tables(call->arena, folder, listed);
+    tarn_map kept = protected_files(call->arena, needed, listed),
+             others = tarn_nested_tables(call->arena, folder, listed);
 
     int64_t abandoned_before_ms = MIN(state->cutoff_ms, state->now_ms - UNCOMMITTED_GRACE_MS);
+    tarn_objects unnamed = {0}, abandoned = {0};
     EACH(file, listed) {
         const char *below = tarn_url_below(folder, file->url);
         tarn_str url = tarn_str_of(file->url), name = tarn_str_of(tarn_url_file_name(file->url));
-        if (!below || file->is_folder || is_inside(&others, below) || !table->format->may_vacuum(table, below))
-            continue;
+        if (!below || file->is_folder || tarn_nested_tables_hold(&others, below)) continue;
         if (tarn_map_get(&kept, url) || tarn_map_get(&kept, name)) continue;
-        if (tarn_map_get(&state->committed, url) || file->modified_ms < abandoned_before_ms)
+        bool was_committed = tarn_map_get(&state->committed, url);
+        if (!was_committed) PUSH(call->arena, &unnamed, *file);
+        if (!table->format->may_vacuum(table, below)) continue;
+        if (was_committed)
             PUSH(state->arena, &state->garbage, *file);
+        else if (file->modified_ms < abandoned_before_ms)
+            PUSH(call->arena, &abandoned, *file);
     }
+    tarn_error *err = abandoned.count && table->format->check_alone ? table->format->check_alone(table, unnamed) : NULL;
+    if (err && err->code == TARN_EXISTS) {
+        tarn_warn_error(
+            tarn_error_context(err, "so vacuum leaves the files that table \"%s\" never named", table->ref.name));
+        return NULL;
+    }
+    TRY(err);
+    EACH(file, abandoned) PUSH(state->arena, &state->garbage, *file);
     return NULL;
 }
 
