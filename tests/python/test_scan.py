@@ -183,7 +183,7 @@ def test_scans_join_and_feed_a_merge_on_one_thread_without_pyarrow(lake, tmp_pat
 @pytest.mark.skipif(not EVERYTHING, reason="it spills gigabytes")
 def test_a_lazy_frame_larger_than_memory_is_written_and_merged(tmp_path):
     code = """if True:
-        import resource, polars as pl, tarn
+        import polars as pl, tarn
         from polars.io.plugins import register_io_source
 
         def rows(first):  # 1.2 GB
@@ -193,7 +193,8 @@ def test_a_lazy_frame_larger_than_memory_is_written_and_merged(tmp_path):
 
         lake = tarn.connect(memory_limit="300MB", threads=2)
         written, merged = lake.write("t", rows(0)), lake.merge("t", rows(5), "id")
-        print(written.inserted, merged.inserted, merged.unchanged, resource.getrusage(0).ru_maxrss >> 10)
+        peak_kb = open("/proc/self/status").read().partition("VmHWM:")[2].split()[0]  # getrusage counts the parent
+        print(written.inserted, merged.inserted, merged.unchanged, int(peak_kb) >> 10)
     """
     done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)
     *counts, peak_mb = map(int, done.stdout.split() or pytest.fail(done.stderr))

@@ -1,6 +1,7 @@
 """Row filters and column masks, as Tarn, PyIceberg and plain HTTP meet them."""
 
 import json
+import os
 import subprocess
 import time
 from pathlib import Path
@@ -250,6 +251,8 @@ def test_no_version_can_be_chosen(lake, at):
 
 
 def test_sync_leaves_a_table_with_a_policy_behind(lake, cli, tmp_path):
+    if os.environ.get("TARN_METASTORE"):
+        pytest.skip("both lakes would have the one database")
     done = cli("sync", lake.server.lake, tmp_path / "target", "--include", "s.delta", "--output", "csv")
     assert "skipped,it has a row filter" in done.stdout
 
