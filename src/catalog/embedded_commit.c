@@ -5,6 +5,8 @@
 #include "base/url.h"
 #include "catalog/internal/lineage.h"
 
+#include <assert.h>
+
 static bool is_by_store(const tarn_step *step) {
     return step->kind == TARN_COMMIT_TABLE && step->entry.ref.arbiter == TARN_BY_STORE;
 }
@@ -117,6 +119,7 @@ static tarn_error *record_drop(const recorder *r, const tarn_step *step) {
 }
 
 static tarn_error *record_commit(const recorder *r, const tarn_step *step) {
+    assert(step->commit);
     tarn_record *record = NULL;
     TRY(stored(r, &step->entry, &record));
     if (step->commit->file.number != record->latest_number + 1) return entry_conflict(r, "changed", &step->entry);
