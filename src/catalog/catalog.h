@@ -55,6 +55,16 @@ typedef struct {
 } tarn_step;
 typedef LIST(tarn_step) tarn_steps;
 
+/* A table whose drop can still be undone. One name may have several. */
+typedef struct {
+    tarn_strings name; // when it was dropped
+    const char *id;    // the catalog's own, by which `undrop` and `purge` find it
+    const char *format, *location;
+    const char *dropped_by; // may be NULL
+    int64_t dropped_ms, expires_ms;
+} tarn_dropped_table;
+typedef LIST(tarn_dropped_table) tarn_dropped_tables;
+
 /* What a catalog may keep for its own engines. */
 typedef enum { TARN_CHANGE_ROWS, TARN_CHANGE_DEFINITION, TARN_REARRANGE_FILES, TARN_REMOVE_FILES } tarn_access;
 
@@ -110,6 +120,12 @@ typedef struct {
     tarn_error *(*report)(tarn_catalog *catalog, const tarn_lineage *write);
     /* Optional: a table's lineage, as far as `depth` writes away in each direction. */
     tarn_error *(*trace)(tarn_catalog *catalog, tarn_arena *arena, const tarn_entry *table, int depth, tarn_trace *out);
+    /* Optional, all three or none. The first lists the whole catalog's, latest drop first. The others take one of
+     * those, and are commits of their own: TARN_NOT_FOUND if it has gone since, and TARN_EXISTS if `name` is taken.
+     * `undrop` creates a schema that is missing. `purge` deletes the table's files at once. */
+    tarn_error *(*list_dropped)(tarn_catalog *catalog, tarn_arena *arena, tarn_dropped_tables *out);
+    tarn_error *(*undrop)(tarn_catalog *catalog, const tarn_dropped_table *table, tarn_strings name);
+    tarn_error *(*purge)(tarn_catalog *catalog, const tarn_dropped_table *table);
     void (*destroy)(tarn_catalog *catalog);
 } tarn_catalog_ops;
 
