@@ -1,6 +1,10 @@
 /* The few macros that every folder uses. */
 #pragma once
 
+#ifndef __cplusplus
+#include "base/c_locale.h"
+#endif
+
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
 /* Calls TYPE_release(&variable) when the variable leaves scope, so that any line can return. */

@@ -48,25 +48,11 @@ const char *tarn_decimal_format(tarn_arena *arena, __int128 unscaled, int scale)
     return at;
 }
 
-/* The host program may have chosen a locale with a decimal comma. */
-typedef struct {
-    locale_t previous;
-} c_locale;
-
-static c_locale c_locale_use(void) {
-    return (c_locale){uselocale(newlocale(LC_ALL_MASK, "C", NULL))};
-}
-
-static void c_locale_release(c_locale *locale) {
-    freelocale(uselocale(locale->previous));
-}
-
 static double read_real(const char *text, tarn_kind kind, char **end) {
     return kind == TARN_FLOAT ? strtof(text, end) : strtod(text, end);
 }
 
 bool tarn_real_parse(const char *text, tarn_kind kind, double *out) {
-    SCOPED(c_locale) locale = c_locale_use();
     char *end;
     *out = read_real(text, kind, &end);
     bool overflows = isinf(*out) && strpbrk(text, "0123456789");
@@ -76,11 +62,12 @@ bool tarn_real_parse(const char *text, tarn_kind kind, double *out) {
 const char *tarn_real_format(tarn_arena *arena, double real, tarn_kind kind) {
     if (isnan(real)) return "NaN";
     if (isinf(real)) return real < 0 ? "-Infinity" : "Infinity";
-    SCOPED(c_locale) locale = c_locale_use();
+    locale_t hosts = uselocale(tarn_c_locale); // snprintf has no form that takes a locale
     char text[32];
     for (int digits = kind == TARN_FLOAT ? FLT_DIG : DBL_DIG; digits <= DBL_DECIMAL_DIG; digits++) {
         (void)snprintf(text, sizeof(text), "%.*g", digits, real);
         if (read_real(text, kind, NULL) == real) break;
     }
+    uselocale(hosts);
     return tarn_text_format(arena, "%s%s", text, strpbrk(text, ".e") ? "" : ".0");
 }
