@@ -191,15 +191,21 @@ static tarn_code code_of(int status, const char *name) {
     }
 }
 
+/* Glue answers a timeout with a 400, though the change may go through. */
+static bool leaves_doubt(const char *name) {
+    return tarn_text_ends(name, "OperationTimeoutException") || tarn_text_ends(name, "CommitStateUnknownException");
+}
+
 static tarn_error *refused(const exchange *x, const tarn_request *request, const tarn_http_response *response) {
     refusal why = refusal_of(x->arena, response);
     tarn_code code =
         request->has_backlog && response->status == 429 ? TARN_CONFLICT : code_of(response->status, why.name);
+    if (leaves_doubt(why.name)) code = request->changes ? TARN_UNSURE : TARN_IO;
     const char *reason = tarn_http_reason(x->arena, *why.message ? why.message : why.name);
     tarn_error *err = tarn_fail(code, "%s %s: %s (HTTP %d)",
-                                code == TARN_CONFLICT ? "conflict: could not"
-                                : code == TARN_IO     ? "could not"
-                                                      : "cannot",
+                                code == TARN_CONFLICT                    ? "conflict: could not"
+                                : code == TARN_IO || code == TARN_UNSURE ? "could not"
+                                                                         : "cannot",
                                 request->deed, *reason ? reason : "the catalog gave no reason", response->status);
     if (code == TARN_DENIED)
         err = tarn_error_context(err, "asking \"%s\" as %s", x->service->url, x->credential.identity);

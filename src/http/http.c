@@ -13,8 +13,14 @@
 
 enum { ATTEMPTS = 8, FIRST_PAUSE_MS = 100, LONGEST_PAUSE_MS = 10000, LONGEST_RETRY_AFTER_MS = 60000 };
 
-static bool is_server_fault(int status) {
-    return status == 500 || status == 502 || status == 503 || status == 504;
+static bool is_passing_fault(int status) {
+    return status == 408 || status == 500 || status == 502 || status == 503 || status == 504;
+}
+
+/* Whether the status says if the request was carried out. A proxy that gave up waiting for the server answers with a
+ * status of its own, such as Cloudflare's 524 or nginx's 499, so only those that are known to be final count. */
+static bool tells_outcome(int status) {
+    return (status <= 451 && status != 408) || status == 501;
 }
 
 /* RFC 9110, "Retry-After": a number of seconds, or a date. */
@@ -28,7 +34,7 @@ static int64_t retry_after_ms(const tarn_http_response *response) {
 static bool deserves_retry(const tarn_http_request *request, const tarn_http_response *response) {
     if (retry_after_ms(response) > LONGEST_RETRY_AFTER_MS) return false;
     if (response->status == 429) return !request->takes_429;
-    if (is_server_fault(response->status) || response->status == 408) return true;
+    if (is_passing_fault(response->status)) return true;
     return request->should_retry && request->should_retry(request->context, response);
 }
 
@@ -51,7 +57,7 @@ static tarn_error *attempt_once(tarn_arena *arena, const tarn_http_request *requ
     bool in_doubt = out->in_doubt;
     int64_t started_ms = tarn_time_now_ms();
     tarn_error *err = tarn_transfer_run(arena, &attempt, out, transfer);
-    bool answered = !err && !is_server_fault(out->status);
+    bool answered = !err && tells_outcome(out->status);
     out->in_doubt = in_doubt || transfer->times_sent > (answered ? 1 : 0);
 
     const char *url = tarn_http_printable_url(&scratch, attempt.url);

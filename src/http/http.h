@@ -8,7 +8,7 @@ typedef struct {
     int status;
     tarn_properties headers; // names in lower case
     tarn_str body;           // followed by a NUL, unless it lies in the request's `into`
-    bool in_doubt;           // an attempt went unanswered, or met a server's fault, and so may have been carried out
+    bool in_doubt;           // an attempt may have been carried out: it got no answer, or one that doesn't tell
 } tarn_http_response;
 
 typedef struct tarn_http_request tarn_http_request;
