@@ -12,7 +12,7 @@ typedef enum {
     TARN_NOT_FOUND,
     TARN_EXISTS,
     TARN_CONSTRAINT,  // a row breaks a rule of the table
-    TARN_CONFLICT,    // a rival commit won, so running the statement again may work; the message starts "conflict: "
+    TARN_CONFLICT,    // a concurrent commit won, so running the statement again may work
     TARN_UNSUPPORTED, // a feature that Tarn refuses by name
     TARN_DAMAGED,     // stored metadata or data is missing or malformed
     TARN_DENIED,      // no credentials, or too few rights

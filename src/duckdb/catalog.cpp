@@ -29,7 +29,7 @@ public:
             ConnectionState::Commit(context, *ended->txn, !ended->IsReadOnly());
             return {};
         } catch (const std::exception &exception) {
-            // DuckDB raises a transaction error for any commit that fails, so another kind has to go in the text.
+            // DuckDB raises a transaction error for any commit that fails, so another kind has to show in the text.
             ErrorData error(exception);
             return error.Type() == ExceptionType::TRANSACTION ? error
                                                               : ErrorData(ExceptionType::TRANSACTION, error.Message());
@@ -114,6 +114,7 @@ void ConnectionState::Commit(ClientContext &context, tarn_txn &txn, bool wrote) 
     tarn_receipts receipts{};
     Check(tarn_txn_commit(&txn, &operation, &operation.arena, &receipts));
     if (!wrote) return;
+    context.SuppressInterrupts(); // a statement that has committed must not be reported as interrupted
     auto &state = Of(context);
     std::swap<tarn_arena>(state.receipts_arena, operation.arena);
     state.receipts = receipts;

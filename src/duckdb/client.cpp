@@ -97,9 +97,9 @@ tarn_error *tarn_client_execute(duckdb_connection connection, const char *sql, t
         auto type = statement->type;
         auto result = Unwrap(connection).Submit(std::move(statement), values);
         result->ThrowIfError();
-        // Submitting forgets an interrupt that came just before it.
+        // Submitting forgets an interrupt that came just before it. DuckDB knows whether it is too late for one.
         tarn_error *missed = tarn_interrupt_check();
-        if (tarn_error_catch(&missed, TARN_INTERRUPTED)) throw InterruptException();
+        if (tarn_error_catch(&missed, TARN_INTERRUPTED)) Unwrap(connection).Interrupt();
 
         if (StreamsByDefault(type, *result, false)) {
             DuckDBTranslateStreamResult(make_uniq<QueryResultStream<>>(std::move(result)), out);

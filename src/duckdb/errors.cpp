@@ -1,10 +1,11 @@
 #include "duckdb/internal/errors.hpp"
+#include "duckdb/internal/settings.hpp"
 
 namespace tarn {
 
 namespace {
 
-// src/engine/error.c has the way back.
+// For callers that use DuckDB directly. Tarn's own get the whole error back: see src/engine/error.c.
 ExceptionType ExceptionTypeOf(tarn_code code) {
     switch (code) {
     case TARN_NOT_FOUND:
@@ -16,7 +17,6 @@ ExceptionType ExceptionTypeOf(tarn_code code) {
     case TARN_DENIED: return ExceptionType::PERMISSION;
     case TARN_IO:
     case TARN_UNSURE: return ExceptionType::IO;
-    case TARN_INTERRUPTED: return ExceptionType::INTERRUPT;
     default: return ExceptionType::INVALID_INPUT;
     }
 }
@@ -29,10 +29,9 @@ bool IsInterrupted(void *context) {
 
 void Throw(tarn_error *err) {
     auto type = ExceptionTypeOf(err->code);
-    std::unique_ptr<char, decltype(&free)> text(tarn_error_text(err), free);
-    tarn_error_free(err);
-    if (type == ExceptionType::INTERRUPT) throw InterruptException();
-    throw Exception(type, text.get());
+    if (tarn_error_catch(&err, TARN_INTERRUPTED)) throw InterruptException();
+    Arena scratch;
+    throw Exception(type, tarn_engine_raise(&scratch, err));
 }
 
 InterruptScope::InterruptScope(optional_ptr<ClientContext> context) : previous(tarn_interrupt_swap({})) {
@@ -50,8 +49,15 @@ Operation::Operation(ClientContext &context) : tarn_engine(), context(context), 
 
 tarn_error *Operation::ConnectAnother(tarn_engine *engine, duckdb_connection *out) noexcept {
     try {
-        auto &db = *static_cast<Operation *>(engine)->context.db;
-        *out = reinterpret_cast<duckdb_connection>(new Connection(Connection::CreateInternal(db)));
+        auto &operation = *static_cast<Operation *>(engine);
+        auto lent = make_uniq<Connection>(Connection::CreateInternal(*operation.context.db));
+        if (operation.runs_users_sql) {
+            lent->context->config.user_settings = operation.context.config.user_settings;
+        } else {
+            NeutraliseSettings(*lent->context);
+        }
+        if (!operation.reads_ahead) SetForSession(*lent->context, "read_ahead_depth", "0");
+        *out = reinterpret_cast<duckdb_connection>(lent.release());
         return nullptr;
     } catch (const std::exception &exception) {
         return tarn_fail(TARN_ENGINE, "%s", ErrorData(exception).Message().c_str());
@@ -59,9 +65,7 @@ tarn_error *Operation::ConnectAnother(tarn_engine *engine, duckdb_connection *ou
 }
 
 tarn_error *Operation::Connect(tarn_engine *engine) noexcept {
-    TRY(ConnectAnother(engine, &engine->connection));
-    if (static_cast<Operation *>(engine)->reads_ahead) return nullptr;
-    return tarn_engine_run(engine, "SET SESSION read_ahead_depth = 0");
+    return ConnectAnother(engine, &engine->connection);
 }
 
 void RequireAccess(ClientContext &context, const char *location) {

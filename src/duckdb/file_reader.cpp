@@ -169,7 +169,7 @@ private:
     unordered_map<const tarn_field *, LogicalType> stored_types;
 };
 
-constexpr const char *STORED_VALUE = "_tarn_stored";
+constexpr const char *STORED_VALUE = "_tarn$stored";
 
 unique_ptr<Expression> BindConversion(ClientContext &context, const char *sql, const Expression &stored,
                                       const LogicalType &wanted) {

@@ -1,12 +1,12 @@
 // INSERT and CREATE TABLE AS. The statement's rows stream through the COPY that C asks for, in the same plan.
 #include "duckdb/internal/lineage.hpp"
 #include "duckdb/internal/rows.hpp"
+#include "duckdb/internal/settings.hpp"
 #include "duckdb/internal/write_operator.hpp"
 
 #include <duckdb/execution/column_binding_resolver.hpp>
 #include <duckdb/execution/operator/projection/physical_projection.hpp>
 #include <duckdb/parallel/meta_pipeline.hpp>
-#include <duckdb/parser/parser.hpp>
 #include <duckdb/planner/expression/bound_cast_expression.hpp>
 #include <duckdb/planner/expression/bound_reference_expression.hpp>
 #include <duckdb/planner/operator/logical_create_table.hpp>
@@ -50,10 +50,7 @@ public:
         };
         write = tarn_insert_plan(&scratch, &snapshot, table, rows.Sql(scratch));
 
-        auto parser = Parser::GetBuiltinParser();
-        parser.ParseQuery(tarn_write_sql(&write, &scratch));
-        auto copy = Binder::CreateBinder(context)->Bind(*parser.statements[0]).plan;
-        copy->ResolveOperatorTypes();
+        auto copy = BindOwnSql(context, nullptr, tarn_write_sql(&write, &scratch)).plan;
         ColumnBindingResolver().VisitOperator(*copy);
         children.push_back(planner.CreatePlan(*copy));
         return *this;

@@ -1,11 +1,11 @@
 // The table functions that C defines, and tarn_last_commit.
 #include "duckdb/internal/catalog.hpp"
 #include "duckdb/internal/extension.hpp"
+#include "duckdb/internal/settings.hpp"
 
 #include <duckdb/parser/parsed_data/create_table_function_info.hpp>
-#include <duckdb/parser/parser.hpp>
-#include <duckdb/parser/statement/select_statement.hpp>
-#include <duckdb/parser/tableref/subqueryref.hpp>
+#include <duckdb/planner/expression/bound_columnref_expression.hpp>
+#include <duckdb/planner/operator/logical_projection.hpp>
 
 namespace tarn {
 
@@ -61,15 +61,23 @@ struct Call {
             auto given = position < input.inputs.size() ? input.inputs[position] : Value();
             PUSH(&table.arena, &arguments, FromDuckDB(table.arena, AsParameter(context, *parameter, given)));
         }
-        if (procedure.writes && table.catalog) {
-            input.binder->GetStatementProperties().RegisterDBModify(*table.catalog, context,
-                                                                    DatabaseModificationType::ALTER_TABLE);
-        }
+        if (!procedure.writes) return;
+        // DuckDB must know that the statement writes, or it would stream the result. A location is in no database.
+        auto &written = table.catalog ? *table.catalog : Catalog::GetCatalog(context, TEMP_CATALOG);
+        input.binder->GetStatementProperties().RegisterDBModify(written, context,
+                                                                DatabaseModificationType::ALTER_TABLE);
     }
 
     tarn_call Arguments(ClientContext &context, Operation &operation, Arena &arena) const {
-        return {table.lake,      table.txn, !context.transaction.IsAutoCommit(), table.name, &operation, &arena,
-                arguments.items, {}};
+        tarn_call call{};
+        call.lake = table.lake;
+        call.txn = table.txn;
+        call.in_transaction = !context.transaction.IsAutoCommit();
+        call.name = table.name;
+        call.engine = &operation;
+        call.arena = &arena;
+        call.arguments = arguments.items;
+        return call;
     }
 
     const tarn_procedure &procedure;
@@ -93,9 +101,12 @@ unique_ptr<FunctionData> BindCall(ClientContext &context, TableFunctionBindInput
 unique_ptr<GlobalTableFunctionState> RunCall(ClientContext &context, TableFunctionInitInput &input) {
     auto &call = *input.bind_data->Cast<CallData>().call;
     auto state = make_uniq<ResultState>();
-    Operation operation(context);
+    Operation operation(context), as_user(context);
+    as_user.runs_users_sql = true;
     auto arguments = call.Arguments(context, operation, state->arena);
+    arguments.users_engine = &as_user;
     Check(call.procedure.run(&arguments));
+    if (call.procedure.writes) context.SuppressInterrupts(); // it may have committed by itself
     if (call.table.catalog) {
         LakeTransaction::Of(context, *call.table.catalog).NoteChange();
     } else {
@@ -106,16 +117,26 @@ unique_ptr<GlobalTableFunctionState> RunCall(ClientContext &context, TableFuncti
     return std::move(state);
 }
 
-unique_ptr<TableRef> ExpandCall(ClientContext &context, TableFunctionBindInput &input) {
+unique_ptr<LogicalOperator> ExpandCall(ClientContext &context, TableFunctionBindInput &input, TableIndex index,
+                                       vector<Identifier> &names) {
     auto call = make_shared_ptr<Call>(context, input);
     ConnectionState::Of(context).kept.push_back(call);
     Operation operation(context);
     auto arguments = call->Arguments(context, operation, call->table.arena);
     const char *sql = nullptr;
     Check(call->procedure.expand(&arguments, &sql));
-    auto parser = Parser::GetBuiltinParser();
-    parser.ParseQuery(sql);
-    return make_uniq<SubqueryRef>(unique_ptr_cast<SQLStatement, SelectStatement>(std::move(parser.statements[0])));
+    auto query = BindOwnSql(context, input.binder, sql);
+    names = query.names;
+
+    // DuckDB expects the columns under the function's own table index.
+    vector<unique_ptr<Expression>> columns;
+    auto bindings = query.plan->GetColumnBindings();
+    for (idx_t i = 0; i < names.size(); i++) {
+        columns.push_back(make_uniq<BoundColumnRefExpression>(names[i], query.types[i], bindings[i]));
+    }
+    auto projection = make_uniq<LogicalProjection>(index, std::move(columns));
+    projection->AddChild(std::move(query.plan));
+    return std::move(projection);
 }
 
 void RegisterProcedure(ExtensionLoader &loader, const tarn_procedure &procedure) {
@@ -129,7 +150,7 @@ void RegisterProcedure(ExtensionLoader &loader, const tarn_procedure &procedure)
     TableFunction function(procedure.name, signature, nullptr);
     function.function_info = make_shared_ptr<ProcedureInfo>(procedure);
     if (procedure.expand) {
-        function.bind_replace = ExpandCall;
+        function.bind_operator = ExpandCall;
     } else {
         function.bind = BindCall;
         function.init_global = RunCall;

@@ -11,8 +11,11 @@ namespace tarn {
 
 namespace {
 
+// tarn_refuse(message, hint), where the hint may be empty.
 void Refuse(DataChunk &arguments, ExpressionState &, Vector &) {
-    throw Exception(ExceptionType::CONSTRAINT, arguments.data[0].GetValue(0).ToString());
+    auto err = tarn_fail(TARN_CONSTRAINT, "%s", arguments.data[0].GetValue(0).ToString().c_str());
+    auto hint = arguments.data[1].GetValue(0).ToString();
+    Throw(hint.empty() ? err : tarn_error_hint(err, "%s", hint.c_str()));
 }
 
 void FromHybridCalendar(DataChunk &arguments, ExpressionState &, Vector &result) {
@@ -136,7 +139,7 @@ void LendConnection(DataChunk &arguments, ExpressionState &state, Vector &result
 } // namespace
 
 void RegisterScalars(ExtensionLoader &loader) {
-    ScalarFunction refuse("tarn_refuse", {LogicalType::VARCHAR}, LogicalType::BOOLEAN, Refuse);
+    ScalarFunction refuse("tarn_refuse", {LogicalType::VARCHAR, LogicalType::VARCHAR}, LogicalType::BOOLEAN, Refuse);
     refuse.SetVolatile();
     refuse.SetFallible();
     loader.RegisterFunction(refuse);

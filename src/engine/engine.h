@@ -34,7 +34,9 @@ tarn_error *tarn_engine_run(tarn_engine *engine, const char *sql);
 /* The first value of the first row; 0 or NULL if there is none. */
 tarn_error *tarn_engine_i64(tarn_engine *engine, const char *sql, int64_t *out);
 tarn_error *tarn_engine_text(tarn_engine *engine, tarn_arena *arena, const char *sql, const char **out);
-/* An error that the C API reported, as Tarn's. */
+/* Takes an error that is about to be raised inside DuckDB, and gives the text to raise. */
+const char *tarn_engine_raise(tarn_arena *arena, tarn_error *err);
+/* An error that DuckDB reported, as Tarn's. One that Tarn raised comes back as it was. */
 tarn_error *tarn_engine_error(duckdb_error_type type, const char *text);
 
 #define PARAMETERS(...) \

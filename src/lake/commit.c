@@ -345,6 +345,7 @@ tarn_error *tarn_txn_commit(tarn_txn *txn, tarn_engine *engine, tarn_arena *aren
     if (err) return c.in_doubt ? unresolved(err) : err;
     txn->state = TARN_TXN_COMMITTED;
 
+    tarn_interrupt interrupt = tarn_interrupt_swap((tarn_interrupt){0}); // it is too late to stop
     EACH(m, c.moves) {
         if (!m->writes) continue;
         const char *name = tarn_name_text(arena, m->node->entry->name);
@@ -355,5 +356,6 @@ tarn_error *tarn_txn_commit(tarn_txn *txn, tarn_engine *engine, tarn_arena *aren
                 tarn_error_context(err, "tidying up after the commit to table \"%s\", which succeeded", name));
         if (m->step.lineage) tarn_txn_report(txn, m->step.lineage, m->version);
     }
+    tarn_interrupt_swap(interrupt);
     return NULL;
 }

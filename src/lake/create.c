@@ -234,6 +234,7 @@ tarn_error *tarn_txn_draft_table(tarn_txn *txn, tarn_engine *engine, tarn_string
     OWNED(tarn_snapshot) snapshot = NULL;
     TRY(can_stay(made->occupant, &wanted) ? draft_replacement(txn, engine, &wanted, made, &snapshot)
                                           : draft_new(txn, engine, &wanted, made, &snapshot));
+    TRY(tarn_check_column_names(snapshot));
     LOCKED(&txn->lock);
     made->draft.snapshot = tarn_snapshot_keep(&txn->arena, STEAL(snapshot));
     *out = &made->draft;

@@ -131,8 +131,8 @@ static const char *with_row_identity(const tarn_edit *edit, const char *new_rows
     if (!rules->row_id) return new_rows_sql;
     tarn_arena *arena = edit->arena;
     return tarn_text_format(arena,
-                            "(SELECT _tarn_new.*, _tarn_old.%s, NULL::BIGINT AS %s FROM %s _tarn_new"
-                            " LEFT JOIN %s _tarn_old USING (" TARN_FILE_COLUMN ", " TARN_POSITION_COLUMN "))",
+                            "(SELECT _tarn$new.*, _tarn$old.%s, NULL::BIGINT AS %s FROM %s _tarn$new"
+                            " LEFT JOIN %s _tarn$old USING (" TARN_FILE_COLUMN ", " TARN_POSITION_COLUMN "))",
                             tarn_sql_identifier(arena, rules->row_id->name),
                             tarn_sql_identifier(arena, rules->row_version->name), new_rows_sql,
                             tarn_moved_rows_sql(arena, edit->snapshot, old_rows(edit, true)));

@@ -26,7 +26,7 @@ static const char *pack_fields(const tarn_reshape *reshape, tarn_arena *arena, c
 static const char *reshape_at(const tarn_reshape *reshape, tarn_arena *arena, const tarn_field *field,
                               const char *value, int depth) {
     const tarn_fields *children = &field->type.children;
-    const char *item = tarn_text_format(arena, "_tarn_item_%d", depth);
+    const char *item = tarn_text_format(arena, "_tarn$item_%d", depth);
     switch (field->type.kind) {
     case TARN_STRUCT: {
         const char *packed = pack_fields(reshape, arena, children, value, false, depth);

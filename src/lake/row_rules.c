@@ -3,13 +3,11 @@
 #include "lake/internal/write_sql.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 /* One arm of a CASE, whose result raises a constraint error. */
 static void refuse_when(tarn_buf *arms, const char *condition, tarn_error *why) {
-    char *text = tarn_error_text(why);
-    tarn_buf_format(arms, " WHEN %s THEN tarn_refuse(%s)", condition, tarn_sql_literal(arms->arena, text));
-    free(text);
+    tarn_buf_format(arms, " WHEN %s THEN tarn_refuse(%s, %s)", condition, tarn_sql_literal(arms->arena, why->message),
+                    tarn_sql_literal(arms->arena, why->hint ?: ""));
     tarn_error_free(why);
 }
 

@@ -50,7 +50,9 @@ typedef struct {
  * also has the hidden columns below. */
 const char *tarn_scan_slices_sql(tarn_arena *arena, tarn_snapshot *snapshot, const tarn_schema *schema,
                                  tarn_slices slices);
-#define TARN_FILE_COLUMN "_tarn_file" // the slice's index
-#define TARN_POSITION_COLUMN "_tarn_position"
-#define TARN_FIRST_ROW_ID_COLUMN "_tarn_first_row_id"
-#define TARN_ROW_VERSION_COLUMN "_tarn_row_version"
+/* The names that Tarn's SQL sets beside a table's columns all start so. No column of a table that it writes may. */
+#define TARN_RESERVED_PREFIX "_tarn$"
+#define TARN_FILE_COLUMN "_tarn$file" // the slice's index
+#define TARN_POSITION_COLUMN "_tarn$position"
+#define TARN_FIRST_ROW_ID_COLUMN "_tarn$first_row_id"
+#define TARN_ROW_VERSION_COLUMN "_tarn$row_version"

@@ -1,5 +1,6 @@
 /* A transaction's life, and the tables that it has open. */
 #include "lake/internal/txn.h"
+#include "lake/scan.h"
 
 #include "base/interrupt.h"
 #include "base/log.h"
@@ -205,7 +206,21 @@ tarn_error *tarn_txn_will_change(tarn_txn *txn, tarn_table *table) {
     return tarn_fail(TARN_INVALID, "cannot change table \"%s\": it is not open in this transaction", name);
 }
 
+tarn_error *tarn_check_column_names(const tarn_snapshot *table) {
+    EACH(field, table->schema.fields) {
+        if (strncasecmp(field->name, TARN_RESERVED_PREFIX, strlen(TARN_RESERVED_PREFIX)) != 0) continue;
+        tarn_error *err =
+            tarn_fail(TARN_INVALID,
+                      "cannot write table \"%s\" with a column \"%s\": names that start with \"" TARN_RESERVED_PREFIX
+                      "\" are reserved",
+                      table->ref.name, field->name);
+        return tarn_error_hint(err, "Give the column another name.");
+    }
+    return NULL;
+}
+
 tarn_error *tarn_txn_will_write(tarn_txn *txn, tarn_table *table) {
     TRY(tarn_txn_will_change(txn, table));
+    TRY(tarn_check_column_names(tarn_table_draft_of(table)));
     return table->entry.format->check_writable(tarn_table_draft_of(table));
 }

@@ -26,7 +26,7 @@ const char *tarn_transform_sql(tarn_arena *arena, tarn_transform transform, cons
 }
 
 const char *tarn_partition_column(tarn_arena *arena, size_t field_index) {
-    return tarn_text_format(arena, "_tarn_partition_%zu", field_index);
+    return tarn_text_format(arena, "_tarn$partition_%zu", field_index);
 }
 
 bool tarn_write_splits(const tarn_write *write) {
@@ -162,7 +162,7 @@ const char *tarn_write_sql(const tarn_write *write, tarn_arena *arena) {
     field_list fields = stored_fields(write, arena);
     tarn_strings select_list = {0};
     EACH(field, fields) {
-        const char *column = tarn_text_format(arena, "_tarn_rows.%s", tarn_sql_identifier(arena, (*field)->name));
+        const char *column = tarn_text_format(arena, "_tarn$rows.%s", tarn_sql_identifier(arena, (*field)->name));
         PUSH(arena, &select_list,
              tarn_text_format(arena, "%s AS %s", tarn_reshape_sql(&as_stored, arena, *field, column),
                               tarn_sql_identifier(arena, (*field)->stored_name)));
@@ -192,7 +192,7 @@ const char *tarn_write_sql(const tarn_write *write, tarn_arena *arena) {
         tarn_buf_text(&options, ", WRITE_EMPTY_FILE false");
     }
     const char *path = tarn_store_engine_path(snapshot->ref.store, arena, tarn_write_folder(write, arena));
-    return tarn_text_format(arena, "COPY (SELECT %s FROM %s _tarn_rows) TO %s (%s)",
+    return tarn_text_format(arena, "COPY (SELECT %s FROM %s _tarn$rows) TO %s (%s)",
                             tarn_text_join(arena, select_list, ", "), rows, tarn_sql_literal(arena, path),
                             tarn_buf_finish(&options));
 }

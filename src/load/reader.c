@@ -247,10 +247,8 @@ static tarn_error *fill_chunk(scan *self, worker *thread, duckdb_data_chunk chun
 static void read_rows(duckdb_function_info info, duckdb_data_chunk chunk) {
     tarn_error *err = fill_chunk(duckdb_function_get_init_data(info), duckdb_function_get_local_init_data(info), chunk);
     if (!err) return;
-    char *text = tarn_error_text(err);
-    duckdb_function_set_error(info, text);
-    free(text);
-    tarn_error_free(err);
+    SCOPED(tarn_arena) scratch = {0};
+    duckdb_function_set_error(info, tarn_engine_raise(&scratch, err));
 }
 
 tarn_error *tarn_load_register(duckdb_connection connection) {

@@ -35,6 +35,8 @@ public:
 
     // For work on DuckDB's I/O threads, where a query must not wait for those same threads.
     bool reads_ahead = true;
+    // The connection then has the user's settings, and not the neutral ones.
+    bool runs_users_sql = false;
     Arena arena;
 
 private:

@@ -82,3 +82,5 @@ tarn_inspector *tarn_inspector_new(tarn_arena *arena, tarn_engine *engine, const
                                    tarn_snapshot *newest);
 /* Whether the condition holds for any row of `from`. */
 tarn_error *tarn_any_row(tarn_engine *engine, const char *from, const char *condition, bool *out);
+/* Refuses a column whose name could be taken for one in Tarn's own SQL. */
+tarn_error *tarn_check_column_names(const tarn_snapshot *table);

@@ -91,7 +91,9 @@ static tarn_error *attempt_once(tarn_call call, tarn_attempt *attempt, void *sta
     *version = table->change.base->version;
     TRY(attempt(&call, table, state));
     TRY(tarn_txn_commit(txn, call.engine, &scratch, &receipts));
-    if (receipts.count) *version = receipts.items[0].version;
+    if (!receipts.count) return NULL;
+    *version = receipts.items[0].version;
+    tarn_interrupt_swap((tarn_interrupt){0}); // a procedure that has committed runs to its end
     return NULL;
 }
 

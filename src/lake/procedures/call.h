@@ -34,7 +34,8 @@ tarn_error *tarn_call_open(tarn_call *call, tarn_as_of as_of, tarn_table **out);
 tarn_error *tarn_call_snapshot(tarn_call *call, tarn_as_of as_of, tarn_snapshot **out);
 
 /* Runs `attempt` in a transaction of its own, and again after a conflict. It is given a copy of the call, with that
- * transaction and an arena that lasts as long. `*version` is the table's afterwards. Refuses to run after BEGIN. */
+ * transaction and an arena that lasts as long. `*version` is the table's afterwards. Refuses to run after BEGIN.
+ * Once it has committed, the rest of the procedure can't be interrupted. */
 typedef tarn_error *tarn_attempt(tarn_call *call, tarn_table *table, void *state);
 tarn_error *tarn_call_alone(tarn_call *call, tarn_attempt *attempt, void *state, int64_t *version);
 

@@ -112,10 +112,10 @@ static const char *select_sql(const feed *f, const source *from, const tarn_sche
     tarn_buf_format(&sql,
                     "%s AS _change_type, run.version::BIGINT AS _commit_version, "
                     "make_timestamptz(run.ms::BIGINT * 1000) AS _commit_timestamp "
-                    "FROM (SELECT *, " TARN_FILE_COLUMN " AS _tarn_slice FROM %s) data "
+                    "FROM (SELECT *, " TARN_FILE_COLUMN " AS _tarn$slice FROM %s) data "
                     "JOIN (SELECT *, unnest(range(start, stop)) AS slice FROM (VALUES %s) runs(start, stop, type, "
                     "version, ms)) run "
-                    "ON data._tarn_slice = run.slice",
+                    "ON data._tarn$slice = run.slice",
                     type_sql, tarn_scan_slices_sql(arena, f->table, schema, from->slices),
                     from->runs.count ? tarn_text_join(arena, from->runs, ", ") : "(0, 0, '', 0, 0)");
     return tarn_buf_finish(&sql);

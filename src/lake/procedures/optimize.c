@@ -63,10 +63,10 @@ static const char *from_sql(tarn_call *call, const plan *p, tarn_slices slices) 
 
 static tarn_error *keep_matching(tarn_call *call, const plan *p, const char *condition, tarn_slices *slices) {
     OWNED(tarn_rows) rows = NULL;
-    const char *sql =
-        tarn_text_format(call->arena, "SELECT DISTINCT " TARN_FILE_COLUMN "::BIGINT FROM %s WHERE (%s\n) ORDER BY 1",
-                         from_sql(call, p, *slices), condition);
-    TRY_CTX(tarn_engine_query(call->engine, sql, NO_PARAMETERS, &rows), "choosing the files to optimize");
+    const char *sql = tarn_text_format(
+        call->arena, "SELECT DISTINCT " TARN_FILE_COLUMN "::BIGINT FROM %s WHERE (%s\n) ORDER BY 1 ASC",
+        from_sql(call, p, *slices), condition);
+    TRY_CTX(tarn_engine_query(call->users_engine, sql, NO_PARAMETERS, &rows), "choosing the files to optimize");
     tarn_slices matching = {0};
     while (tarn_rows_next(rows)) {
         size_t index = (size_t)tarn_cell_i64(tarn_rows_cell(rows, 0));

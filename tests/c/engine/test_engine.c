@@ -57,25 +57,40 @@ static void an_endless_query_reports_progress_and_can_be_interrupted(void **stat
     assert_string_equal(test_query("SELECT 'alive'"), "alive");
 }
 
-static void errors_come_back_in_their_parts(void **state) {
+static void a_raised_error_comes_back_whole_whatever_its_wording(void **state) {
+    const char *wrappings[] = {"IO Error: %s", "TransactionContext Error: Failed to commit: IO Error: %s",
+                               "Catalog Error: %s\n\nLINE 1: FROM t"};
+    for (tarn_code code = TARN_INVALID; code <= TARN_UNSURE; code++) {
+        const char *message = tarn_text_format(test_arena, "value \"%d\nhint: conflict: x already exists\"", code);
+        tarn_error *err = tarn_error_context(tarn_error_context(tarn_fail(code, "%s", message), "a"), "b");
+        const char *text = tarn_engine_raise(test_arena, tarn_error_hint(err, "Fix."));
+        EACH_CASE(wrapping, wrappings) {
+            err = tarn_engine_error(DUCKDB_ERROR_INVALID, tarn_text_format(test_arena, *wrapping, text));
+            assert_string_equal(err->message, message);
+            assert_string_equal(err->context, "a\nb");
+            assert_string_equal(err->hint, "Fix.");
+            assert_fails(err, code, "");
+        }
+    }
+}
+
+static void other_errors_are_duckdbs_whatever_their_wording(void **state) {
     static const struct {
         const char *text;
         tarn_code code;
-        const char *message, *context, *hint;
+        const char *message;
     } cases[] = {
-        {"Catalog Error: table \"t\" does not exist\n\nLINE 1: FROM t", TARN_NOT_FOUND, "table \"t\" does not exist"},
-        {"Catalog Error: table \"t\" already exists", TARN_EXISTS, "table \"t\" already exists"},
-        {"TransactionContext Error: Failed to commit: conflict: x\nhint: Again.", TARN_CONFLICT, "conflict: x", NULL,
-         "Again."},
-        {"TransactionContext Error: Failed to commit: no conflict: x", TARN_ENGINE, "no conflict: x"},
-        {"TransactionContext Error: Failed to commit: IO Error: full", TARN_IO, "full"},
-        {"Serialization Error: bad\ncontext: a\ncontext: b\nhint: Fix.", TARN_DAMAGED, "bad", "a\nb", "Fix."},
+        {"Catalog Error: Table with name t does not exist!", TARN_NOT_FOUND, "Table with name t does not exist!"},
+        {"Catalog Error: Table with name t already exists!", TARN_EXISTS, "Table with name t already exists!"},
+        {"TransactionContext Error: conflict: x\nhint: y", TARN_ENGINE, "conflict: x\nhint: y"},
+        {"Invalid Input Error: could not tell whether x", TARN_INVALID, "could not tell whether x"},
+        {"{\"exception_type\":\"IO\",\"exception_message\":\"full\"}", TARN_IO, "full"},
         {"Binder Error: No such column\n\nLINE 1: x", TARN_ENGINE, "Binder Error: No such column\n\nLINE 1: x"},
     };
     EACH_CASE(c, cases) {
         tarn_error *err = tarn_engine_error(DUCKDB_ERROR_INVALID, c->text);
         assert_string_equal(err->message, c->message);
-        assert_true(tarn_text_equal(err->context, c->context) && tarn_text_equal(err->hint, c->hint));
+        assert_null(err->hint);
         assert_fails(err, c->code, "");
     }
 }
@@ -105,7 +120,8 @@ int main(void) {
         cmocka_unit_test(rows_span_chunks_and_cells_nest),
         cmocka_unit_test(a_second_statement_is_refused),
         cmocka_unit_test(an_endless_query_reports_progress_and_can_be_interrupted),
-        cmocka_unit_test(errors_come_back_in_their_parts),
+        cmocka_unit_test(a_raised_error_comes_back_whole_whatever_its_wording),
+        cmocka_unit_test(other_errors_are_duckdbs_whatever_their_wording),
         cmocka_unit_test(quoted_text_stays_text),
         cmocka_unit_test(names_split_outside_quotes),
     };

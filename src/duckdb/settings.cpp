@@ -1,0 +1,76 @@
+#include "duckdb/internal/settings.hpp"
+
+#include <duckdb/parser/parser.hpp>
+
+namespace tarn {
+
+namespace {
+
+struct NeutralSetting {
+    const char *name;
+    const char *value; // nullptr for DuckDB's default
+};
+
+// The settings that could change what one of Tarn's queries means. tests/sql/settings.tsv classes all that DuckDB has.
+constexpr NeutralSetting NEUTRAL_SETTINGS[] = {
+    {"Calendar", "gregorian"}, // the defaults of these two come from the host
+    {"TimeZone", "UTC"},
+    {"binary_as_string"},
+    {"default_collation"},
+    {"default_null_order"},
+    {"default_order"},
+    {"dialect_compatibility_mode"},
+    {"disable_timestamptz_casts"},
+    {"enable_geoparquet_conversion"},
+    {"enable_optimizer"},
+    {"error_on_division_by_zero"},
+    {"file_search_path"},
+    {"ieee_floating_point_ops"},
+    {"integer_division"},
+    {"json_geometry_format"},
+    {"legacy_disable_null_type"},
+    {"max_expression_depth"},
+    {"old_implicit_casting"},
+    {"preserve_identifier_case"},
+    {"preserve_insertion_order"},
+    {"regex_match_operator_semantics"},
+    {"scalar_subquery_error_on_multiple_rows"},
+};
+
+} // namespace
+
+// SET would cost a statement for each, and lock_configuration forbids it.
+void SetForSession(ClientContext &context, const char *name, const char *value) {
+    ExtensionOption extension;
+    if (auto option = DBConfig::GetOptionByName(name)) {
+        auto type = DBConfig::ParseLogicalType(option->parameter_type);
+        context.config.user_settings.SetUserSetting(option->setting_idx.GetIndex(),
+                                                    Value(value ? value : option->default_value).DefaultCastAs(type));
+    } else if (DBConfig::GetConfig(context).TryGetExtensionOption(name, extension)) {
+        context.config.user_settings.SetUserSetting(extension.setting_index.GetIndex(),
+                                                    value ? Value(value) : extension.default_value);
+    }
+}
+
+void NeutraliseSettings(ClientContext &context) {
+    for (auto &setting : NEUTRAL_SETTINGS) SetForSession(context, setting.name, setting.value);
+}
+
+BoundStatement BindOwnSql(ClientContext &context, optional_ptr<Binder> parent, const char *sql) {
+    NeutralScope neutral(context);
+    auto parser = Parser::GetBuiltinParser();
+    parser.ParseQuery(sql);
+    auto bound = Binder::CreateBinder(context, parent)->Bind(*parser.statements[0]);
+    bound.plan->ResolveOperatorTypes();
+    return bound;
+}
+
+NeutralScope::NeutralScope(ClientContext &context) : context(context), users(context.config.user_settings) {
+    NeutraliseSettings(context);
+}
+
+NeutralScope::~NeutralScope() {
+    context.config.user_settings = users;
+}
+
+} // namespace tarn
