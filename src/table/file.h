@@ -9,6 +9,7 @@ enum { TARN_UNKNOWN = -1 };
 typedef struct {
     tarn_value min, max;
     int64_t value_count, null_count, nan_count, size_bytes; // each may be TARN_UNKNOWN
+    bool min_is_loose, max_is_loose; // it may be no row's value. Any bound of a string or binary may be cut short
 } tarn_stats;
 
 typedef struct {

@@ -24,10 +24,11 @@ typedef struct {
  * Under TARN_BY_CATALOG the catalog does, and writes that file first unless it builds its own from `request`. */
 typedef struct {
     tarn_ratified file;
-    const char *previous_url; // the metadata file that it follows, where the format has one
-    const char *request;      // JSON: the commit in the terms of the format's own catalog protocol
-    tarn_strings scratch;     // files written for this attempt alone, to remove if it surely lost
-    tarn_snapshot *result;    // the table if this commit lands; held by the arena
+    const char *previous_url;  // the metadata file that it follows, where the format has one
+    const char *request;       // JSON: the commit in the terms of the format's own catalog protocol
+    const char *renamed_field; // a partition field that `file` renames, which `request` can't say; or NULL
+    tarn_strings scratch;      // files written for this attempt alone, to remove if it surely lost
+    tarn_snapshot *result;     // the table if this commit lands; held by the arena
 } tarn_commit;
 
 typedef struct {

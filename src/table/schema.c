@@ -72,6 +72,22 @@ tarn_error *tarn_schema_validate(const tarn_schema *schema) {
     return validate_fields(&scratch, schema->fields, 0);
 }
 
+static const char *find_repeated_path(tarn_map *seen, tarn_fields fields) {
+    EACH(field, fields) {
+        const char *path = tarn_field_path(seen->arena, field);
+        if (tarn_map_get(seen, tarn_str_of(path))) return path;
+        tarn_map_put(seen, tarn_str_of(path), field);
+        const char *below = find_repeated_path(seen, field->type.children);
+        if (below) return below;
+    }
+    return NULL;
+}
+
+const char *tarn_schema_ambiguous_path(tarn_arena *arena, const tarn_schema *schema) {
+    SCOPED(tarn_arena) scratch = {0};
+    return tarn_text_copy(arena, find_repeated_path(&(tarn_map){.arena = &scratch}, schema->fields));
+}
+
 tarn_field *tarn_fields_find(const tarn_fields *fields, const char *name) {
     EACH(field, *fields) {
         if (!strcasecmp(field->name, name)) return field;

@@ -39,6 +39,8 @@ void tarn_schema_link(tarn_schema *schema);
 tarn_schema tarn_schema_copy(tarn_arena *arena, const tarn_schema *schema);
 /* Refuses no columns, empty structs, names that differ only in case, and nesting past the limit. */
 tarn_error *tarn_schema_validate(const tarn_schema *schema);
+/* A path such as a.b that two fields share, because a name holds a dot; or NULL. */
+const char *tarn_schema_ambiguous_path(tarn_arena *arena, const tarn_schema *schema);
 
 /* By name in any letter case, by a path of such names, and by id at any depth. NULL if there is none. */
 tarn_field *tarn_fields_find(const tarn_fields *fields, const char *name);
