@@ -12,9 +12,8 @@ tarn_error *tarn_delta_checksum_read(const tarn_table_ref *ref, const char *url,
     if (!id.data) return NULL;
     SCOPED(tarn_arena) scratch = {0};
     tarn_str text;
-    tarn_error *err = ref->store->ops->get(ref->store, &scratch, url, &text);
-    if (tarn_error_catch(&err, TARN_NOT_FOUND)) return NULL;
-    TRY(err);
+    TRY(tarn_store_get_hint(ref->store, &scratch, url, &text));
+    if (!text.size) return NULL;
     tarn_delta_totals totals = {.file_count = tarn_delta_raw_i64(tarn_delta_raw_member(text, "numFiles"), TARN_UNKNOWN),
                                 .size_bytes =
                                     tarn_delta_raw_i64(tarn_delta_raw_member(text, "tableSizeBytes"), TARN_UNKNOWN)};

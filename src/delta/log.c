@@ -159,11 +159,10 @@ tarn_delta_listing tarn_delta_log_checkpoint(tarn_delta_listing listing, int64_t
 
 tarn_error *tarn_delta_log_hint(const tarn_table_ref *ref, int64_t *out) {
     SCOPED(tarn_arena) scratch = {0};
-    tarn_str text = {0};
-    tarn_error *err =
-        ref->store->ops->get(ref->store, &scratch, tarn_delta_log_url(&scratch, ref, "_last_checkpoint"), &text);
-    int64_t version = err ? TARN_UNKNOWN : tarn_delta_raw_i64(tarn_delta_raw_member(text, "version"), TARN_UNKNOWN);
-    *out = version < 0 ? TARN_UNKNOWN : version;
-    tarn_error_catch(&err, TARN_NOT_FOUND);
-    return err;
+    tarn_str text;
+    *out = TARN_UNKNOWN;
+    TRY(tarn_store_get_hint(ref->store, &scratch, tarn_delta_log_url(&scratch, ref, "_last_checkpoint"), &text));
+    int64_t version = tarn_delta_raw_i64(tarn_delta_raw_member(text, "version"), TARN_UNKNOWN);
+    if (version >= 0) *out = version;
+    return NULL;
 }

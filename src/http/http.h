@@ -9,6 +9,7 @@ typedef struct {
     tarn_properties headers; // names in lower case
     tarn_str body;           // followed by a NUL, unless it lies in the request's `into`
     bool in_doubt;           // an attempt may have been carried out: it got no answer, or one that doesn't tell
+    bool is_too_long;        // the call failed because the body is longer than the request allows
 } tarn_http_response;
 
 typedef struct tarn_http_request tarn_http_request;
@@ -30,6 +31,8 @@ struct tarn_http_request {
     /* Optional room for the body of a 2xx answer. A longer body is TARN_DAMAGED. */
     void *into;
     size_t into_bytes;
+    /* Optional, without `into`: the longest body of a 2xx answer. One that states a longer length isn't downloaded. */
+    size_t limit_bytes;
 
     int attempts;        // 0 for the default
     int64_t limit_ms;    // for each attempt; with 0, only a stalled transfer is ended

@@ -98,7 +98,6 @@ typedef struct {
     CURL *easy;
     char *body; // unless it goes to the request's `into`
     size_t size, capacity;
-    bool too_long;
 } exchange;
 
 static size_t on_header(char *line, size_t one, size_t size, void *context) {
@@ -123,12 +122,23 @@ static bool fills_callers_room(const exchange *self) {
     return self->request->into && tarn_http_succeeded(self->response);
 }
 
+static bool is_too_long(const exchange *self, size_t more_bytes) {
+    size_t limit = LONGEST_BODY_BYTES;
+    if (fills_callers_room(self))
+        limit = self->request->into_bytes;
+    else if (self->request->limit_bytes && tarn_http_succeeded(self->response))
+        limit = self->request->limit_bytes;
+    curl_off_t stated = -1;
+    curl_easy_getinfo(self->easy, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &stated);
+    return stated > (curl_off_t)limit || more_bytes > limit - self->size;
+}
+
 static size_t on_body(char *bytes, size_t one, size_t size, void *context) {
     (void)one;
     exchange *self = context;
     bool direct = fills_callers_room(self);
-    self->too_long = size > (direct ? self->request->into_bytes : LONGEST_BODY_BYTES) - self->size;
-    if (self->too_long) return 0;
+    self->response->is_too_long = is_too_long(self, size);
+    if (self->response->is_too_long) return 0;
     if (!direct && self->size + size >= self->capacity) {
         self->capacity = MAX(self->size + size + 1, 2 * self->capacity);
         char *larger = realloc(self->body, self->capacity);
@@ -216,7 +226,8 @@ static tarn_error *perform(CURL *easy, CURLcode *result) {
 
 static tarn_error *failure(const exchange *self, CURLcode result, const char *detail) {
     const char *url = tarn_http_printable_url(self->arena, self->request->url);
-    if (self->too_long) return tarn_fail(TARN_DAMAGED, "the answer from \"%s\" is longer than expected", url);
+    if (self->response->is_too_long)
+        return tarn_fail(TARN_DAMAGED, "the answer from \"%s\" is longer than expected", url);
     if (result == CURLE_URL_MALFORMAT) return tarn_fail(TARN_INVALID, "cannot reach \"%s\": the URL is malformed", url);
     // libcurl quotes a proxy's URL, password and all, when it can't parse it.
     const char *reason = *detail && !strchr(detail, '@') ? detail : curl_easy_strerror(result);

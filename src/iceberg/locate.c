@@ -85,9 +85,8 @@ tarn_error *tarn_iceberg_locate_highest(tarn_arena *arena, const tarn_table_ref 
 /* A number, or a file's name with or without its suffix; NULL if there is no hint. */
 static tarn_error *read_hint(tarn_arena *arena, tarn_store *store, const char *folder, const char **out) {
     tarn_str text = {0};
-    tarn_error *err = store->ops->get(store, arena, tarn_url_join(arena, folder, ICEBERG_VERSION_HINT), &text);
     *out = NULL;
-    if (tarn_error_catch(&err, TARN_NOT_FOUND) || err) return err;
+    TRY(tarn_store_get_hint(store, arena, tarn_url_join(arena, folder, ICEBERG_VERSION_HINT), &text));
     while (text.size && isspace((unsigned char)text.data[text.size - 1])) text.size--;
     if (text.size) *out = tarn_str_copy(arena, text).data;
     return NULL;

@@ -13,13 +13,25 @@
 
 enum { READ_PIECE_BYTES = 4 << 20, PARALLEL_READS = 8, PARALLEL_REMOVALS = 16 };
 
-static tarn_error *cloud_get(tarn_store *store, tarn_arena *arena, const char *url, tarn_str *out) {
+static tarn_error *cloud_get_at_most(tarn_store *store, tarn_arena *arena, const char *url, size_t limit_bytes,
+                                     tarn_str *out) {
     tarn_call call;
-    tarn_http_response response;
     TRY(tarn_call_begin_on_object(store, arena, "read", url, &call));
-    TRY(tarn_call_run(&call, call.cloud->service->download(&call), &response));
+    tarn_http_request request = call.cloud->service->download(&call);
+    request.limit_bytes = limit_bytes;
+    tarn_http_response response = {0};
+    tarn_error *err = tarn_call_run(&call, request, &response);
+    if (response.is_too_long) {
+        tarn_error_free(err);
+        return tarn_store_too_large("read", url, limit_bytes);
+    }
+    TRY(err);
     *out = response.body;
     return NULL;
+}
+
+static tarn_error *cloud_get(tarn_store *store, tarn_arena *arena, const char *url, tarn_str *out) {
+    return cloud_get_at_most(store, arena, url, TARN_MAX_WHOLE_BYTES, out);
 }
 
 typedef struct {
@@ -141,6 +153,7 @@ static tarn_error *cloud_put(tarn_store *store, const char *url, tarn_str bytes)
     SCOPED(tarn_arena) scratch = {0};
     tarn_call call;
     bool in_doubt;
+    TRY(tarn_store_check_writable_size(url, bytes));
     TRY(tarn_call_begin_on_object(store, &scratch, "write", url, &call));
     tarn_error *err = send_whole(&call, bytes, false, &in_doubt);
     if (err && err->code == TARN_IO && in_doubt) err->code = TARN_UNSURE;
@@ -188,6 +201,7 @@ static tarn_error *cloud_create(tarn_store *store, const char *url, tarn_str byt
     SCOPED(tarn_arena) scratch = {0};
     tarn_call call;
     bool in_doubt;
+    TRY(tarn_store_check_writable_size(url, bytes));
     TRY(tarn_call_begin_on_object(store, &scratch, "create", url, &call));
     TRY(check_conditions_hold(&call));
     tarn_error *err = send_whole(&call, bytes, true, &in_doubt);
@@ -270,6 +284,7 @@ static void cloud_destroy(tarn_store *store) {
 
 static const tarn_store_ops cloud_ops = {
     .get = cloud_get,
+    .get_at_most = cloud_get_at_most,
     .read = cloud_read,
     .read_version = cloud_read_version,
     .stat = cloud_stat,

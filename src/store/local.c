@@ -74,14 +74,24 @@ static tarn_error *read_exactly(int fd, const char *path, int64_t offset, size_t
     return NULL;
 }
 
-static tarn_error *local_get(tarn_store *store, tarn_arena *arena, const char *path, tarn_str *out) {
+static tarn_error *local_get_at_most(tarn_store *store, tarn_arena *arena, const char *path, size_t limit_bytes,
+                                     tarn_str *out) {
     (void)store;
     SCOPED(descriptor) fd = open(path, O_RDONLY | O_CLOEXEC);
     struct stat status;
     if (fd < 0 || fstat(fd, &status) != 0) return read_failure(path);
-    char *bytes = tarn_arena_alloc(arena, (size_t)status.st_size + 1, 1);
-    *out = (tarn_str){bytes, (size_t)status.st_size};
-    return read_exactly(fd, path, 0, out->size, bytes);
+    size_t size_bytes = (size_t)status.st_size;
+    if (size_bytes > limit_bytes) return tarn_store_too_large("read", path, limit_bytes);
+    char *bytes = malloc(size_bytes + 1); // an arena would end the process if there is no room
+    if (!bytes) return failure("read file", path);
+    tarn_arena_defer(arena, free, bytes);
+    bytes[size_bytes] = '\0';
+    *out = (tarn_str){bytes, size_bytes};
+    return read_exactly(fd, path, 0, size_bytes, bytes);
+}
+
+static tarn_error *local_get(tarn_store *store, tarn_arena *arena, const char *path, tarn_str *out) {
+    return local_get_at_most(store, arena, path, TARN_MAX_WHOLE_BYTES, out);
 }
 
 static tarn_error *local_read(tarn_store *store, const char *path, int64_t offset, size_t size_bytes, void *out) {
@@ -281,6 +291,7 @@ static tarn_error *local_begin_upload(tarn_store *store, const char *path, tarn_
 
 static tarn_error *write_whole(tarn_store *store, const char *path, tarn_str bytes, bool replace) {
     tarn_upload *upload = NULL;
+    TRY(tarn_store_check_writable_size(path, bytes));
     TRY(local_begin_upload(store, path, &upload));
     tarn_error *err = upload_write(upload, bytes);
     if (!err) err = publish((local_upload *)upload, replace);
@@ -343,6 +354,7 @@ static void local_destroy(tarn_store *store) {
 
 static const tarn_store_ops local_ops = {
     .get = local_get,
+    .get_at_most = local_get_at_most,
     .read = local_read,
     .stat = local_stat,
     .list = local_list,

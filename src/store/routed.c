@@ -20,6 +20,12 @@ static tarn_error *routed_get(tarn_store *store, tarn_arena *arena, const char *
     return choose(store, url, &store) ?: store->ops->get(store, arena, url, out);
 }
 
+static tarn_error *routed_get_at_most(tarn_store *store, tarn_arena *arena, const char *url, size_t limit_bytes,
+                                      tarn_str *out) {
+    TRY(choose(store, url, &store));
+    return store->ops->get_at_most(store, arena, url, limit_bytes, out);
+}
+
 static tarn_error *routed_read(tarn_store *store, const char *url, int64_t offset, size_t size_bytes, void *out) {
     return choose(store, url, &store) ?: store->ops->read(store, url, offset, size_bytes, out);
 }
@@ -92,6 +98,7 @@ static void routed_destroy(tarn_store *base) {
 tarn_store *tarn_store_routed(tarn_arena *arena, const char *location, tarn_router router) {
     static const tarn_store_ops ops = {
         .get = routed_get,
+        .get_at_most = routed_get_at_most,
         .read = routed_read,
         .read_version = routed_read_version,
         .stat = routed_stat,

@@ -36,8 +36,15 @@ struct tarn_upload {
     const tarn_upload_ops *ops;
 };
 
+/* The largest object that is read whole. `put` and `create` refuse a larger one, which could not be read back. */
+enum { TARN_MAX_WHOLE_BYTES = 1 << 30 };
+
 typedef struct {
+    /* The whole object. TARN_UNSUPPORTED, with none of it read, if it is larger than TARN_MAX_WHOLE_BYTES. */
     tarn_error *(*get)(tarn_store *store, tarn_arena *arena, const char *url, tarn_str *out);
+    /* The same, with a lower limit. */
+    tarn_error *(*get_at_most)(tarn_store *store, tarn_arena *arena, const char *url, size_t limit_bytes,
+                               tarn_str *out);
     /* Exactly `size_bytes`, or an error. */
     tarn_error *(*read)(tarn_store *store, const char *url, int64_t offset, size_t size_bytes, void *out);
     /* Optional. The same, but fails if the object has been replaced since `stat` or `list` described it. */
@@ -76,6 +83,9 @@ void tarn_store_close(tarn_store *store);
 TARN_OWNABLE(tarn_store)
 /* Hands a reference to the arena, and returns it. */
 tarn_store *tarn_store_keep(tarn_arena *arena, tarn_store *store);
+
+/* Reads a small file that only saves work, such as _last_checkpoint. One that is missing or huge reads as empty. */
+tarn_error *tarn_store_get_hint(tarn_store *store, tarn_arena *arena, const char *url, tarn_str *out);
 
 /* Removes a folder and all below it. */
 tarn_error *tarn_store_remove_folder(tarn_store *store, const char *folder);

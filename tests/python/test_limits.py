@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import resource
 import zlib
 from pathlib import Path
@@ -46,6 +47,32 @@ def test_an_avro_block_is_not_decompressed_past_the_limit(lake, refusal):
 def test_a_metadata_file_is_not_gunzipped_past_the_limit(lake, refusal):
     max(table(lake, "format = 'iceberg'").rglob("*.metadata.json")).write_bytes(gzip_bomb(b" "))
     assert "too large once decompressed" in refusal("sql", "FROM t")
+
+
+@pytest.mark.parametrize(
+    ("table_format", "pattern"),
+    [("delta", "*0.json"), ("iceberg", "*.metadata.json"), ("iceberg", "snap-*.avro"), ("iceberg", "[!s]*.avro")],
+)
+def test_a_huge_metadata_file_is_refused_unread(lake, refusal, table_format, pattern):
+    os.truncate(max(table(lake, f"format = '{table_format}'").rglob(pattern)), 50 << 30)
+    assert "over the limit of 1024 MiB" in refusal("sql", "SELECT sum(n) FROM t")
+
+
+@pytest.mark.parametrize(
+    ("table_format", "hint"),
+    [
+        ("delta", "_delta_log/_last_checkpoint"),
+        ("delta", f"_delta_log/{0:020}.crc"),
+        ("iceberg", "metadata/version-hint.text"),
+    ],
+)
+def test_a_huge_hint_is_ignored(cli, tmp_path, table_format, hint):
+    attach = "ATTACH 'tarn:./t' AS here (TABLE 't');"
+    cli("sql", f"{attach} CREATE TABLE here.t WITH (format = '{table_format}') AS SELECT 1 AS n")
+    with (tmp_path / "t" / hint).open("ab") as file:
+        file.truncate(50 << 30)
+    statements = f"{attach} INSERT INTO here.t SELECT n + 1 FROM here.t; SELECT sum(n) FROM here.t"
+    assert cli("sql", "--output", "csv", statements).stdout.split()[-1] == "3"
 
 
 def test_a_deletion_vectors_stated_size_is_checked_first(lake, refusal):

@@ -12,3 +12,8 @@ bool tarn_store_is_shared(tarn_store *store);
 const char *tarn_store_recall(const char *fact);
 void tarn_store_remember(const char *fact, const char *value);
 void tarn_objects_sort(tarn_objects *objects);
+
+/* The error for an object that is larger than the limit. `action` is "read" or "write". */
+tarn_error *tarn_store_too_large(const char *action, const char *url, size_t limit_bytes);
+/* Refuses bytes that `get` would not read back. */
+tarn_error *tarn_store_check_writable_size(const char *url, tarn_str bytes);

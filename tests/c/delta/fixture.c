@@ -24,6 +24,12 @@ static tarn_error *counted_get(tarn_store *store, tarn_arena *into, const char *
     return real_ops->get(store, into, url, out);
 }
 
+static tarn_error *counted_get_at_most(tarn_store *store, tarn_arena *into, const char *url, size_t limit_bytes,
+                                       tarn_str *out) {
+    request_count++;
+    return real_ops->get_at_most(store, into, url, limit_bytes, out);
+}
+
 static tarn_error *counted_list(tarn_store *store, tarn_arena *into, tarn_listing listing, tarn_objects *out) {
     request_count++;
     return real_ops->list(store, into, listing, out);
@@ -37,6 +43,7 @@ int fixture_open(void **state) {
     real_ops = table.store->ops;
     counting_ops = *real_ops;
     counting_ops.get = counted_get;
+    counting_ops.get_at_most = counted_get_at_most;
     counting_ops.list = counted_list;
     static tarn_store counting = {.ops = &counting_ops, .references = 1};
     tarn_store_close(table.store);

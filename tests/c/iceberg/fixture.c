@@ -19,6 +19,12 @@ static tarn_error *counted_get(tarn_store *store, tarn_arena *arena, const char 
     return store->ops->get(store, arena, url, out);
 }
 
+static tarn_error *counted_get_at_most(tarn_store *store, tarn_arena *arena, const char *url, size_t limit_bytes,
+                                       tarn_str *out) {
+    store = counted(store);
+    return store->ops->get_at_most(store, arena, url, limit_bytes, out);
+}
+
 static tarn_error *counted_stat(tarn_store *store, const char *url, tarn_object *out) {
     store = counted(store);
     return store->ops->stat(store, url, out);
@@ -45,6 +51,7 @@ int fixture_open(void **state) {
     assert_succeeds(tarn_store_open(folder, NULL, &f->local));
     f->ops = *f->local->ops;
     f->ops.get = counted_get;
+    f->ops.get_at_most = counted_get_at_most;
     f->ops.stat = counted_stat;
     f->ops.list = counted_list;
     f->ops.put = quick_put;

@@ -18,6 +18,11 @@ static tarn_error *relay_get(tarn_store *store, tarn_arena *arena, const char *u
     RELAY(disk->get(store, arena, url, out), "get", url);
 }
 
+static tarn_error *relay_get_at_most(tarn_store *store, tarn_arena *arena, const char *url, size_t limit_bytes,
+                                     tarn_str *out) {
+    RELAY(disk->get_at_most(store, arena, url, limit_bytes, out), "get", url);
+}
+
 static tarn_error *relay_read(tarn_store *store, const char *url, int64_t offset, size_t size_bytes, void *out) {
     RELAY(disk->read(store, url, offset, size_bytes, out), "read", url);
 }
@@ -64,7 +69,8 @@ static void wrap_local_store(void) {
     tarn_error_free(tarn_store_open("/", NULL, &store));
     disk = store->ops;
     ops = *disk;
-    ops.get = relay_get, ops.read = relay_read, ops.stat = relay_stat, ops.list = relay_list;
+    ops.get = relay_get, ops.get_at_most = relay_get_at_most;
+    ops.read = relay_read, ops.stat = relay_stat, ops.list = relay_list;
     ops.put = relay_put, ops.create = relay_create, ops.upload = relay_upload, ops.sync = relay_sync;
     ops.remove = relay_remove, ops.remove_folder = relay_remove_folder, ops.make_folder = relay_make_folder;
     store->ops = &ops;

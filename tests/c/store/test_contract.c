@@ -17,6 +17,19 @@ static void put_replaces_and_get_returns_every_byte(void **state) {
     }
 }
 
+static void an_object_over_the_limit_is_neither_read_nor_written(void **state) {
+    fixture *f = *state;
+    put_text(f, "digits", "0123456789");
+    const char *url = url_of(f, "digits");
+    tarn_str found, huge = {"", (size_t)TARN_MAX_WHOLE_BYTES + 1}; // refused by its size, before a byte is touched
+    assert_fails(f->store->ops->get_at_most(f->store, &f->arena, url, 9, &found), TARN_UNSUPPORTED, "over the limit");
+    assert_fails(f->store->ops->get_at_most(f->store, &f->arena, url_of(f, "none"), 9, &found), TARN_NOT_FOUND, "");
+    assert_fails(f->store->ops->put(f->store, url, huge), TARN_UNSUPPORTED, "limit of 1024 MiB");
+    assert_fails(f->store->ops->create(f->store, url_of(f, "new"), huge), TARN_UNSUPPORTED, "limit of 1024 MiB");
+    assert_succeeds(f->store->ops->get_at_most(f->store, &f->arena, url, 10, &found));
+    assert_string_equal(found.data, "0123456789");
+}
+
 static void a_missing_object_is_not_found(void **state) {
     fixture *f = *state;
     put_text(f, "folder/file", "x");
@@ -215,6 +228,7 @@ static void written_files_can_be_synced(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         STORE_TEST(put_replaces_and_get_returns_every_byte),
+        STORE_TEST(an_object_over_the_limit_is_neither_read_nor_written),
         STORE_TEST(a_missing_object_is_not_found),
         STORE_TEST(a_range_is_read_exactly_or_not_at_all),
         STORE_TEST(stat_and_list_give_size_and_time),
