@@ -20,6 +20,29 @@ static tarn_error *record(tarn_delta_commit *commit, tarn_delta_action action) {
     return NULL;
 }
 
+// Partition values are text, and readers parse them as the column's present type. That keeps a value through every
+// widening but one: a float's "0.1" is another number as a double.
+static bool widens_float_partition(const tarn_delta_commit *commit) {
+    if (!commit->newest || commit->change->replaces) return false;
+    const tarn_partitioning *before = &commit->newest->partitioning, *after = &commit->layout->partitioning;
+    if (before->fields.count != after->fields.count) return false;
+    bool widens = false;
+    for (size_t i = 0; i < before->fields.count; i++) {
+        const tarn_field *from = before->fields.items[i].source, *to = after->fields.items[i].source;
+        if (!tarn_field_same(from, to)) return false; // a restore to another partitioning, which keeps no file
+        widens |= from->type.kind == TARN_FLOAT && to->type.kind == TARN_DOUBLE;
+    }
+    return widens;
+}
+
+// Spells the partition values of an action from the log as they must be after this commit.
+static tarn_error *respell_partition(const tarn_delta_commit *commit, tarn_delta_action *action) {
+    if (!widens_float_partition(commit)) return NULL;
+    tarn_file file = {.partitioning = &commit->newest->partitioning};
+    TRY(tarn_delta_partition_parse(commit->arena, file.partitioning, action, &file.partition));
+    return tarn_delta_partition_write(commit->arena, &commit->layout->partitioning, &file, &action->partition_values);
+}
+
 static tarn_error *add(tarn_delta_commit *commit, tarn_delta_action action) {
     action.kind = DELTA_ADD;
     action.data_change = !commit->change->rearranges;
@@ -82,6 +105,7 @@ static tarn_error *count_rows(const tarn_delta_commit *commit, const tarn_delta_
 static tarn_error *mark_deleted(tarn_delta_commit *commit, const tarn_deletion *deletion,
                                 tarn_delta_vector_file *vectors) {
     tarn_delta_action action = *(const tarn_delta_action *)deletion->file->origin;
+    TRY(respell_partition(commit, &action));
     SCOPED(tarn_arena) scratch = {0};
     tarn_positions *deleted = tarn_positions_new(&scratch);
     if (action.vector) TRY(tarn_delta_vector_read(&commit->ref, action.vector, deleted));
@@ -113,7 +137,7 @@ static tarn_error *describe_written(const tarn_delta_commit *commit, const tarn_
     *out = tarn_delta_action_blank(kind);
     out->path = tarn_delta_url_to_path(commit->arena, &commit->ref, file->url);
     out->size_bytes = file->size_bytes;
-    return tarn_delta_partition_write(commit->arena, file, &out->partition_values);
+    return tarn_delta_partition_write(commit->arena, &commit->layout->partitioning, file, &out->partition_values);
 }
 
 static tarn_error *add_written(tarn_delta_commit *commit) {
@@ -149,13 +173,20 @@ static tarn_error *tally(tarn_delta_commit *commit) {
     return NULL;
 }
 
-// Adds a file again, for no other reason than to give it row ids.
-static tarn_error *backfill(tarn_delta_commit *commit, tarn_delta_action action) {
+// Adds a live file again, to say something new of it, unless the commit already has an action for it.
+static tarn_error *restate(tarn_delta_commit *commit, tarn_delta_action action) {
     tarn_str key;
     TRY(tarn_delta_action_key(commit->arena, &commit->ref, &action, &key));
     const tarn_delta_action *changed = tarn_map_get(&commit->by_key, key);
+    if (changed && changed->path) return NULL;
     action.data_change = false;
-    return action.base_row_id != TARN_UNKNOWN || (changed && changed->path) ? NULL : record(commit, action);
+    TRY(respell_partition(commit, &action));
+    return record(commit, action);
+}
+
+// So that the file is given row ids.
+static tarn_error *backfill(tarn_delta_commit *commit, tarn_delta_action action) {
+    return action.base_row_id == TARN_UNKNOWN ? restate(commit, action) : NULL;
 }
 
 // Delta protocol, "Writer Requirements for Row Tracking".
@@ -184,9 +215,14 @@ tarn_error *tarn_delta_commit_files(tarn_delta_commit *commit) {
     commit->by_key.arena = commit->arena;
     if (commit->newest && (change->replaces || restores)) TRY(for_each_live(commit, commit->newest, remove_file));
     if (restores) TRY(restore(commit));
-    EACH(file, change->removed) TRY(remove_file(commit, *(const tarn_delta_action *)(*file)->origin));
+    EACH(file, change->removed) {
+        tarn_delta_action action = *(const tarn_delta_action *)(*file)->origin;
+        TRY(respell_partition(commit, &action));
+        TRY(remove_file(commit, action));
+    }
     TRY(add_written(commit));
     TRY(write_vectors(commit));
     TRY(tally(commit));
+    if (widens_float_partition(commit)) TRY(for_each_live(commit, commit->newest, restate));
     return assign_row_ids(commit);
 }

@@ -17,6 +17,7 @@ tarn_delta_draft tarn_delta_draft_begin(tarn_arena *arena, tarn_snapshot *snapsh
                               .schema = tarn_schema_copy(arena, &layout->schema),
                               .properties = tarn_properties_copy(arena, &layout->properties),
                               .comment = layout->comment};
+    if (!draft.state.is_draft) draft.state.logged = layout;
     EACH(partition, layout->partitioning.fields) PUSH(arena, &draft.partition_columns, partition->source->name);
     return draft;
 }

@@ -62,32 +62,36 @@ tarn_error *tarn_delta_reconcile(tarn_snapshot *snapshot, tarn_engine *engine, t
     return kind == DELTA_ADD ? check_totals(snapshot, out->count) : NULL;
 }
 
-// All but the URL, which pruning doesn't need.
-static tarn_error *describe(tarn_arena *arena, const tarn_delta_layout *layout, const tarn_delta_action *action,
-                            tarn_file *out) {
+// All but the URL, which pruning doesn't need. `logged` is as in tarn_delta_state, and may be NULL.
+static tarn_error *describe(tarn_arena *arena, const tarn_delta_layout *layout, const tarn_delta_layout *logged,
+                            const tarn_delta_action *action, tarn_file *out) {
     bool tracks_rows = layout->rules.row_id != NULL;
     *out = (tarn_file){.size_bytes = action->size_bytes,
                        .row_count = tarn_delta_stats_row_count(action->stats),
                        .deleted_count = action->vector ? action->vector->cardinality : 0,
-                       .partitioning = &layout->partitioning,
+                       .partitioning = &(logged ?: layout)->partitioning,
                        .first_row_id = tracks_rows ? action->base_row_id : TARN_UNKNOWN,
                        .row_version = tracks_rows ? action->row_version : TARN_UNKNOWN,
                        .read_stats = tarn_delta_stats_read,
                        .origin = action};
-    return tarn_delta_partition_parse(arena, &layout->partitioning, action, &out->partition);
+    TRY(tarn_delta_partition_parse(arena, out->partitioning, action, &out->partition));
+    if (!logged) return NULL;
+    out->partition = tarn_delta_partition_widen(arena, &layout->partitioning, out);
+    out->partitioning = &layout->partitioning;
+    return NULL;
 }
 
 tarn_error *tarn_delta_file_of(tarn_arena *arena, const tarn_table_ref *ref, const tarn_delta_layout *layout,
                                const tarn_delta_action *action, const tarn_file **out) {
     tarn_file *file = NEW(arena, tarn_file);
-    TRY(describe(arena, layout, action, file));
+    TRY(describe(arena, layout, NULL, action, file));
     *out = file;
     return tarn_delta_path_to_url(arena, ref, action->path, &file->url);
 }
 
 typedef struct {
     tarn_delta_sieve base;
-    const tarn_delta_layout *layout;
+    const tarn_delta_state *state;
     const tarn_predicate *filter;
     tarn_arena *scratch;
     size_t judged;
@@ -98,7 +102,7 @@ static bool may_match(tarn_delta_sieve *base, const tarn_delta_action *action) {
     filter_sieve *sieve = (filter_sieve *)base;
     if (++sieve->judged % 1024 == 0) tarn_arena_release(sieve->scratch);
     tarn_file file;
-    tarn_error *err = describe(sieve->scratch, sieve->layout, action, &file);
+    tarn_error *err = describe(sieve->scratch, sieve->state->layout, sieve->state->logged, action, &file);
     bool admits = err || tarn_file_may_match(&file, sieve->filter);
     tarn_error_free(err);
     return admits;
@@ -110,8 +114,7 @@ tarn_error *tarn_delta_list_files(tarn_snapshot *snapshot, tarn_engine *engine, 
     const tarn_delta_state *state = tarn_delta_state_of(snapshot);
     SCOPED(tarn_arena) listing = {0};
     SCOPED(tarn_arena) scratch = {0};
-    filter_sieve sieve = {
-        {may_match, snapshot->partitioning.fields.count > 0, MOST_SIFTED}, state->layout, filter, &scratch};
+    filter_sieve sieve = {{may_match, snapshot->partitioning.fields.count > 0, MOST_SIFTED}, state, filter, &scratch};
     tarn_delta_actions checkpointed, live;
     if (filter && state->segment.checkpoint) {
         TRY(tarn_delta_checkpoint_sift(state->segment.checkpoint, engine, &snapshot->ref, &snapshot->schema,
@@ -125,7 +128,10 @@ tarn_error *tarn_delta_list_files(tarn_snapshot *snapshot, tarn_engine *engine, 
     for (size_t i = 0; i < live.count; i++) {
         if (i % 4096 == 0) TRY(tarn_interrupt_check());
         if (filter && !may_match(&sieve.base, live.items[i])) continue;
-        TRY(tarn_delta_file_of(arena, &snapshot->ref, state->layout, live.items[i], PUSH(arena, out, NULL)));
+        tarn_file *file = NEW(arena, tarn_file);
+        TRY(describe(arena, state->layout, state->logged, live.items[i], file));
+        TRY(tarn_delta_path_to_url(arena, &snapshot->ref, live.items[i]->path, &file->url));
+        PUSH(arena, out, file);
     }
     return NULL;
 }

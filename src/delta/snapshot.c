@@ -50,6 +50,7 @@ tarn_sort_order tarn_delta_clustering(tarn_arena *arena, const tarn_delta_layout
 
 static tarn_delta_state hold_state(tarn_arena *arena, tarn_delta_state state) {
     tarn_delta_shared_hold(arena, state.layout);
+    tarn_delta_shared_hold(arena, (tarn_delta_layout *)state.logged);
     tarn_delta_shared_hold(arena, state.segment.checkpoint);
     tarn_delta_shared_hold(arena, state.tip);
     tarn_delta_entries *entries = &state.segment.entries;

@@ -2,6 +2,7 @@
 
 #include "base/map.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -230,12 +231,24 @@ static bool is_utf8(tarn_str bytes) {
     return string != NULL;
 }
 
-tarn_error *tarn_delta_partition_write(tarn_arena *arena, const tarn_file *file, tarn_str *out) {
+const tarn_value *tarn_delta_partition_widen(tarn_arena *arena, const tarn_partitioning *partitioning,
+                                             const tarn_file *file) {
+    assert(file->partitioning->fields.count == partitioning->fields.count); // only replacing a table changes them
+    tarn_value *values = NEW_ARRAY(arena, tarn_value, partitioning->fields.count);
+    for (size_t i = 0; i < partitioning->fields.count; i++)
+        values[i] = tarn_value_widen(file->partition[i], &file->partitioning->fields.items[i].source->type,
+                                     &partitioning->fields.items[i].source->type);
+    return values;
+}
+
+tarn_error *tarn_delta_partition_write(tarn_arena *arena, const tarn_partitioning *partitioning, const tarn_file *file,
+                                       tarn_str *out) {
+    const tarn_value *values = tarn_delta_partition_widen(arena, partitioning, file);
     tarn_buf json = {.arena = arena};
     tarn_buf_char(&json, '{');
-    for (size_t i = 0; i < file->partitioning->fields.count; i++) {
-        const tarn_field *field = file->partitioning->fields.items[i].source;
-        tarn_value value = file->partition[i];
+    for (size_t i = 0; i < partitioning->fields.count; i++) {
+        const tarn_field *field = partitioning->fields.items[i].source;
+        tarn_value value = values[i];
         tarn_str text = value.form == TARN_NULL ? STR("") : partition_text(arena, &field->type, value);
         bool is_time = field->type.kind >= TARN_DATE && field->type.kind < TARN_STRING;
         if (text.size && (is_time ? !has_plain_year(&field->type, value) : !is_utf8(text)))

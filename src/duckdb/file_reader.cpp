@@ -239,8 +239,8 @@ ReaderInitializeType InitializeFile(MultiFileReader &multi_file_reader, MultiFil
         }
         if (columns[i].IsVirtualColumn()) continue;
         auto &field = source.schema->fields.items[id];
-        if (auto constant = tarn_file_constant(slice.file, &field)) {
-            data.constant_map.Add(MultiFileGlobalIndex(i), ToDuckDB(field.type, *constant));
+        if (tarn_value constant; tarn_file_constant(slice.file, &field, &constant)) {
+            data.constant_map.Add(MultiFileGlobalIndex(i), ToDuckDB(field.type, constant));
             continue;
         }
         if (!matcher.calendar.zone && tarn_calendar_matters(slice.file, &field)) {

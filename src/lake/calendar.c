@@ -54,7 +54,7 @@ bool tarn_calendar_matters(const tarn_file *file, const tarn_field *field) {
     }
     if (field->type.kind != TARN_DATE && field->type.kind != TARN_TIMESTAMPTZ) return false;
     if (tarn_field_repeats(field)) return true;
-    if (tarn_file_constant(file, field)) return false;
+    if (tarn_file_constant(file, field, &(tarn_value){0})) return false;
     SCOPED(tarn_arena) scratch = {0};
     tarn_stats stats = tarn_file_stats(file, field, &scratch);
     if (stats.min.form != TARN_INTEGER) return stats.null_count == TARN_UNKNOWN || stats.null_count != file->row_count;

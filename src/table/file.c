@@ -5,12 +5,14 @@
 static const tarn_stats unknown = {
     .value_count = TARN_UNKNOWN, .null_count = TARN_UNKNOWN, .nan_count = TARN_UNKNOWN, .size_bytes = TARN_UNKNOWN};
 
-const tarn_value *tarn_file_constant(const tarn_file *file, const tarn_field *field) {
+bool tarn_file_constant(const tarn_file *file, const tarn_field *field, tarn_value *out) {
     EACH(part, file->partitioning->fields) {
-        if (part->transform.kind == TARN_IDENTITY && part->source && tarn_field_same(part->source, field))
-            return &file->partition[part - file->partitioning->fields.items];
+        if (part->transform.kind != TARN_IDENTITY || !part->source || !tarn_field_same(part->source, field)) continue;
+        tarn_value stored = file->partition[part - file->partitioning->fields.items];
+        *out = tarn_value_widen(stored, &part->source->type, &field->type);
+        return true;
     }
-    return NULL;
+    return false;
 }
 
 static tarn_stats widened(tarn_stats stats, const tarn_field *from, const tarn_field *to) {
@@ -31,11 +33,8 @@ static tarn_stats stats_of_constant(tarn_value value, int64_t row_count) {
 }
 
 tarn_stats tarn_file_stats(const tarn_file *file, const tarn_field *field, tarn_arena *arena) {
-    const tarn_value *constant = tarn_file_constant(file, field);
-    if (constant) {
-        const tarn_field *source = file->partitioning->fields.items[constant - file->partition].source;
-        return widened(stats_of_constant(*constant, file->row_count), source, field);
-    }
+    tarn_value constant;
+    if (tarn_file_constant(file, field, &constant)) return stats_of_constant(constant, file->row_count);
     EACH(column, file->written_stats) {
         if (tarn_field_same(column->field, field)) return widened(column->stats, column->field, field);
     }

@@ -40,5 +40,6 @@ typedef LIST(const tarn_file *) tarn_files;
 
 /* From the partition value if the column has one, and otherwise from the statistics. */
 tarn_stats tarn_file_stats(const tarn_file *file, const tarn_field *field, tarn_arena *arena);
-/* The value that all the file's rows have in a column that is partitioned by identity; NULL for another column. */
-const tarn_value *tarn_file_constant(const tarn_file *file, const tarn_field *field);
+/* Whether the column is partitioned by identity. If so, `out` is the value that all the file's rows have in it, in the
+ * field's type, which may be wider than when the file was written. */
+bool tarn_file_constant(const tarn_file *file, const tarn_field *field, tarn_value *out);

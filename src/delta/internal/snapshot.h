@@ -27,7 +27,8 @@ typedef struct {
     bool sought_totals; // in this version's checksum file
 
     bool is_draft;
-    bool restores; // `segment` is an earlier version's, whose files are to be the table's again
+    const tarn_delta_layout *logged; // in an altered draft: the layout under which `segment` is to be read
+    bool restores;                   // `segment` is an earlier version's, whose files are to be the table's again
 } tarn_delta_state;
 
 typedef struct {

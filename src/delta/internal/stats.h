@@ -24,4 +24,8 @@ bool tarn_delta_value_json(tarn_buf *out, const tarn_type *type, tarn_value valu
 /* One value for each field of the partitioning. */
 tarn_error *tarn_delta_partition_parse(tarn_arena *arena, const tarn_partitioning *partitioning,
                                        const tarn_delta_action *action, const tarn_value **out);
-tarn_error *tarn_delta_partition_write(tarn_arena *arena, const tarn_file *file, tarn_str *out);
+/* A file's values under the table's partitioning, whose columns may be wider than the file's own. */
+const tarn_value *tarn_delta_partition_widen(tarn_arena *arena, const tarn_partitioning *partitioning,
+                                             const tarn_file *file);
+tarn_error *tarn_delta_partition_write(tarn_arena *arena, const tarn_partitioning *partitioning, const tarn_file *file,
+                                       tarn_str *out);

@@ -137,13 +137,12 @@ static tarn_error *add_file(tarn_call *call, const request *wanted, const tarn_s
     tarn_strings constants = {0}, deleted = {0};
     EACH(item, wanted->fields) {
         const tarn_field *field = *item;
-        const tarn_value *constant = tarn_file_constant(file, field);
+        tarn_value constant = field->initial_default;
         const char *stored = NULL;
-        if (!constant) TRY(find_stored(&wanted->snapshot->schema, field, footer, &stored));
+        if (!tarn_file_constant(file, field, &constant))
+            TRY(find_stored(&wanted->snapshot->schema, field, footer, &stored));
         json_array_append_new(stored_names, stored ? json_string(stored) : json_null());
-        if (!stored)
-            PUSH(&scratch, &constants,
-                 tarn_value_sql(&scratch, &field->type, constant ? *constant : field->initial_default));
+        if (!stored) PUSH(&scratch, &constants, tarn_value_sql(&scratch, &field->type, constant));
     }
     TRY(deleted_positions(call, &scratch, wanted, slice, &deleted));
     const char *engine_path = tarn_store_engine_path(wanted->snapshot->ref.store, &scratch, file->url);
