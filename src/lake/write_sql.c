@@ -6,12 +6,13 @@
 #include "lake/reshape.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 
 #define NULL_FOLDER "'__HIVE_DEFAULT_PARTITION__'"
 
 enum { FOLDER_NAME_BYTES = 100, FOLDER_VALUE_BYTES = 150 }; // together within a file system's 255
 enum { DIGEST_BYTES = 33 };                                 // a hyphen and an MD5
-enum { DUCKDB_ROW_GROUP_ROWS = 122880, MOST_ROW_GROUP_VALUES = 128 * DUCKDB_ROW_GROUP_ROWS };
+enum { ROW_GROUP_BYTES = 32 << 20, WIDE_ROW_GROUP_BYTES = 128 << 20, COLUMN_CHUNK_BYTES = 128 << 10 };
 
 const char *tarn_columns_sql(tarn_arena *arena, const tarn_schema *schema) {
     tarn_strings names = {0};
@@ -99,10 +100,10 @@ static void add_column_options(tarn_buf *sql, field_list fields) {
     add_struct_option(sql, "SHREDDING", variants);
 }
 
-/* Each thread holds a whole row group in memory, so a wide table gets shorter ones. */
-static void add_row_group_size(tarn_buf *sql, field_list fields) {
-    if (fields.count * DUCKDB_ROW_GROUP_ROWS > MOST_ROW_GROUP_VALUES)
-        tarn_buf_format(sql, ", ROW_GROUP_SIZE %zu", MOST_ROW_GROUP_VALUES / fields.count);
+/* Each thread holds a whole row group in memory. A table of hundreds of columns gets more room, or its chunks would be
+ * tiny and its footers huge. */
+int64_t tarn_row_group_bytes(const tarn_schema *schema) {
+    return MIN(MAX((int64_t)schema->fields.count * COLUMN_CHUNK_BYTES, ROW_GROUP_BYTES), WIDE_ROW_GROUP_BYTES);
 }
 
 /* DuckDB reports a partition's value as text. These forms keep what its own would lose: bytes, and the sign of 0. */
@@ -176,7 +177,7 @@ const char *tarn_write_sql(const tarn_write *write, tarn_arena *arena) {
                     tarn_sql_literal(arena, snapshot->rules.compression),
                     write->target_file_bytes > 0 ? write->target_file_bytes : snapshot->rules.target_file_bytes);
     add_column_options(&options, fields);
-    add_row_group_size(&options, fields);
+    tarn_buf_format(&options, ", ROW_GROUP_SIZE_BYTES %" PRId64, tarn_row_group_bytes(&snapshot->schema));
 
     bool splits = tarn_write_splits(write);
     const char *order = write->order_sql ? write->order_sql : sort_order_sql(write, arena, splits);

@@ -101,11 +101,18 @@ static bool uses_hybrid_calendar(tarn_arena *arena, const tarn_thrift *metadata)
     EACH(pair, pairs) {
         const char *key = tarn_str_copy(arena, tarn_thrift_bytes(pair, PAIR_KEY)).data;
         if (tarn_text_starts(key, "org.apache.spark.legacy")) return true;
-        if (tarn_text_equal(key, "org.apache.spark.version") &&
+        if (tarn_text_equal(key, SPARK_VERSION_KEY) &&
             tarn_str_compare(tarn_thrift_bytes(pair, PAIR_VALUE), STR("3")) < 0)
             return true;
     }
     return false;
+}
+
+static bool has_plain_orders(const tarn_thrift *metadata) {
+    tarn_thrifts orders = tarn_thrift_list(metadata, FILE_COLUMN_ORDERS);
+    EACH(order, orders)
+        if (!tarn_thrift_field(order, ORDER_BY_TYPE, THRIFT_STRUCT)) return false;
+    return true;
 }
 
 tarn_error *tarn_parquet_read_footer(tarn_store *store, tarn_arena *arena, const char *url, int64_t size_bytes,
@@ -120,6 +127,7 @@ tarn_error *tarn_parquet_read_footer(tarn_store *store, tarn_arena *arena, const
 
     bool is_encrypted = tarn_thrift_field(metadata, FILE_ENCRYPTION, THRIFT_STRUCT);
     *out = (tarn_parquet_footer){.metadata = metadata,
+                                 .has_plain_orders = has_plain_orders(metadata),
                                  .can_splice = !is_encrypted && !uses_hybrid_calendar(arena, metadata)};
     if (!tarn_parquet_read_columns(arena, tarn_thrift_list(metadata, FILE_SCHEMA), &out->columns))
         return damaged("the schema in its Parquet footer is malformed");

@@ -19,9 +19,10 @@ typedef struct {
     tarn_strings path;
     const char *ids; // the field ids along the path
     tarn_parquet_type type;
-    bool required; // whether the top-level column is
-    /* Equal in two columns that, their top-level names aside, hold the same values in the same way, given that
-     * `required` is equal too. */
+    bool required;   // whether the top-level column is
+    int narrow_bits; // 8 or 16 for a signed integer of that width; otherwise 0
+    /* All that the schema says of each element along the path, but for ids, `required`, and the names of the top-level
+     * column and of list elements. A chunk can move only between columns whose layouts are equal. */
     const char *layout;
 } tarn_parquet_column;
 typedef LIST(tarn_parquet_column) tarn_parquet_columns;
@@ -46,6 +47,8 @@ typedef struct {
     int64_t row_count;
     tarn_parquet_columns columns;
     tarn_parquet_groups groups;
+    /* Whether each chunk's bounds follow its type's own order, as those that DuckDB writes do. */
+    bool has_plain_orders;
     /* False if chunks are encrypted, or their meaning depends on the footer, as with Spark's old calendar. */
     bool can_splice;
     const struct tarn_thrift *metadata;

@@ -132,8 +132,19 @@ tarn_error *tarn_parquet_splice_add(tarn_parquet_splice *file, const tarn_parque
     return NULL;
 }
 
+/* A writer's notes, such as an Arrow schema, describe the chunks that it wrote, and may be false of new ones. Spark's
+ * version stays, since Spark takes from it which calendar the dates are in. */
+static void drop_writers_notes(tarn_arena *arena, tarn_thrift *metadata) {
+    tarn_thrifts notes = tarn_thrift_list(metadata, FILE_KEY_VALUES), kept = {0};
+    EACH(note, notes)
+        if (tarn_str_equal(tarn_thrift_bytes(note, PAIR_KEY), STR(SPARK_VERSION_KEY))) PUSH(arena, &kept, *note);
+    tarn_thrift_unset(arena, metadata, FILE_KEY_VALUES);
+    if (kept.count) tarn_thrift_set(arena, metadata, struct_list_field(FILE_KEY_VALUES, kept));
+}
+
 tarn_error *tarn_parquet_splice_finish(tarn_parquet_splice *file, int64_t *size_bytes) {
     tarn_thrift metadata = *file->like->metadata;
+    drop_writers_notes(file->arena, &metadata);
     tarn_thrift_set(file->arena, &metadata, i64_field(FILE_NUM_ROWS, file->row_count));
     tarn_thrift_set(file->arena, &metadata, struct_list_field(FILE_ROW_GROUPS, file->groups));
     tarn_buf end = {.arena = file->arena};

@@ -112,3 +112,67 @@ def test_a_spliced_update_obeys_constraints_and_rolls_back(large, tmp_path):
     assert large.execute("SELECT max(qty), count(*) FROM s.t").fetchall() == [(51, 300000)]
     large.execute("ROLLBACK")
     assert set(tmp_path.rglob("*.parquet")) == files
+
+
+def make_spliceable(db, value):
+    """s.t is one file of two row groups, with `value` as its column v."""
+    rows = f"SELECT i AS id, (hash(i) >> 1)::BIGINT AS ballast, {value} AS v FROM range(150000) t(i)"
+    db.execute(f"CREATE SCHEMA s; CREATE TABLE s.t WITH ('delta.enableTypeWidening' = 'true') AS {rows}")
+
+
+@pytest.mark.parametrize(
+    ("old", "column", "wider", "new", "stored"),
+    [
+        ("1::SMALLINT", "v", "INTEGER", "100000", 100000),
+        ("1::TINYINT", "v", "SMALLINT", "-300", -300),
+        ("{'x': 1::TINYINT}", "v.x", "INTEGER", "{'x': 100000}", {"x": 100000}),
+        ("[1::SMALLINT]", "v.element", "INTEGER", "[100000]", [100000]),
+    ],
+)
+def test_an_update_after_widening_stores_the_whole_value(lake, old, column, wider, new, stored):
+    db = lake.duckdb
+    make_spliceable(db, old)
+    db.execute(f"ALTER TABLE s.t ALTER {column} TYPE {wider}; UPDATE s.t SET v = {new} WHERE id = 5")
+    assert db.execute("SELECT v FROM s.t WHERE id = 5").fetchall() == [(stored,)]
+    assert pq.read_table(data_files(db), filters=[("id", "=", 5)])["v"].to_pylist() == [stored]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "leaf"),
+    [
+        ("0.0::DOUBLE", "'-0.0'::DOUBLE", "v"),
+        ("'nan'::DOUBLE", "'-nan'::DOUBLE", "v"),
+        ("{'x': ['nan'::FLOAT]}", "{'x': ['-nan'::FLOAT]}", "v.x[1]"),
+        ("MAP {'k': 0.0::DOUBLE}", "MAP {'k': '-0.0'::DOUBLE}", "v['k']"),
+    ],
+)
+def test_a_float_that_sql_takes_for_the_old_one_is_still_stored(lake, old, new, leaf):
+    db = lake.duckdb
+    make_spliceable(db, f"if(i % 1000 = 0, {old}, NULL)")
+    db.execute(f"UPDATE s.t SET v = {new} WHERE id < 122880 AND id % 1000 = 0")
+    assert db.execute(f"SELECT count(*) FROM s.t WHERE signbit({leaf})").fetchall() == [(123,)]
+
+
+@pytest.mark.parametrize(("old", "new"), [("'a'", "'A'"), ("{'x': ['a']}", "{'x': ['A']}")])
+def test_a_text_that_the_collation_takes_for_the_old_one_is_still_stored(lake, old, new):
+    db = lake.duckdb
+    make_spliceable(db, old)
+    db.execute(f"SET GLOBAL default_collation = 'nocase'; UPDATE s.t SET v = {new} WHERE id = 5")
+    assert db.execute("SELECT v FROM s.t WHERE id = 5").fetchall() == db.execute(f"SELECT {new}").fetchall()
+
+
+def test_a_spliced_file_drops_the_arrow_schema_that_its_new_values_may_not_fit(lake, tmp_path):
+    db = lake.duckdb
+    rows = db.sql("SELECT i AS id, md5(i::VARCHAR) AS ballast, 'a' AS v FROM range(60000) t(i)").to_arrow_table()
+    deltalake.write_deltalake(
+        tmp_path / "t",
+        rows,
+        writer_properties=deltalake.WriterProperties(max_row_group_size=9000, compression="UNCOMPRESSED"),
+    )
+    db.execute(f"ATTACH 'tarn:{tmp_path}/t' AS s (TABLE 't')")
+    [before] = data_files(db)
+    db.execute("UPDATE s.t SET v = 'b' WHERE id = 5")
+    [after] = data_files(db)
+    assert chunks(after)[1, "v"] == chunks(before)[1, "v"]
+    assert b"ARROW:schema" in pq.read_metadata(before).metadata
+    assert not pq.read_metadata(after).metadata

@@ -7,6 +7,9 @@
 const char *tarn_columns_sql(tarn_arena *arena, const tarn_schema *schema);
 const char *tarn_transform_sql(tarn_arena *arena, tarn_transform transform, const tarn_field *source);
 
+/* The size, before encoding, at which a row group ends even if it has few rows. */
+int64_t tarn_row_group_bytes(const tarn_schema *schema);
+
 /* The folder that the write's files go to, or below. */
 const char *tarn_write_folder(const tarn_write *write, tarn_arena *arena);
 /* Whether DuckDB divides the rows among partitions, by a column of this name for each field. */

@@ -3,7 +3,7 @@
 #include "base/map.h"
 #include "lake/procedures/call.h"
 #include "lake/scan.h"
-#include "parquet/footer.h"
+#include "parquet/overflow.h"
 
 #include <inttypes.h>
 
@@ -16,6 +16,7 @@ typedef struct {
     tarn_map faulty; // by URL
     tarn_buf report;
     int64_t size_bytes, rows;
+    bool can_repair; // some file has the fault that tarn_repair mends
 } inspection;
 
 /* Notes a fault of the file, and passes on an error that says nothing about it. */
@@ -46,14 +47,64 @@ static tarn_error *check_size(inspection *in, const tarn_object *needed) {
     return check_count("bytes", found.size_bytes, needed->size_bytes);
 }
 
+static tarn_error *check_integer_widths(inspection *in, tarn_arena *arena, const tarn_parquet_footer *footer) {
+    const tarn_parquet_column *column = tarn_parquet_find_overflow(footer);
+    if (!column) return NULL;
+    in->can_repair = true;
+    return tarn_fail(TARN_DAMAGED, "its %d-bit column \"%s\" holds wider integers, which are read as other values",
+                     column->narrow_bits, tarn_text_join(arena, column->path, "."));
+}
+
+/* True of a row whose value lies outside the bounds. A bound that the column's type can't hold rules nothing out. */
+static const char *outside_sql(tarn_arena *arena, const tarn_field *field, tarn_stats stats) {
+    const char *value = tarn_field_sql(arena, field);
+    tarn_type type = field->type;
+    if (type.kind == TARN_STRING) { // bounds are in the order of bytes, whatever the collation
+        value = tarn_text_format(arena, "encode(%s)", value);
+        type.kind = TARN_BINARY;
+    }
+    const char *sql =
+        tarn_text_format(arena, "(%s < TRY(%s) OR %s > TRY(%s))", value, tarn_value_sql(arena, &type, stats.min), value,
+                         tarn_value_sql(arena, &type, stats.max));
+    if (type.kind != TARN_FLOAT && type.kind != TARN_DOUBLE) return sql;
+    return tarn_text_format(arena, "%s AND NOT isnan(%s)", sql, value);
+}
+
+/* The columns for which metadata records a bound, and for each an aggregate that says whether a row lies outside. */
+typedef struct {
+    LIST(const tarn_field *) fields;
+    tarn_buf sql;
+} bound_checks;
+
+static void add_bound_checks(tarn_arena *arena, const tarn_file *file, tarn_fields fields, bound_checks *checks) {
+    EACH(field, fields) {
+        if (field->type.kind == TARN_STRUCT) add_bound_checks(arena, file, field->type.children, checks);
+        if (tarn_type_is_nested(&field->type) || field->type.kind == TARN_VARIANT) continue;
+        tarn_stats stats = tarn_file_stats(file, field, arena);
+        if (stats.min.form == TARN_NULL && stats.max.form == TARN_NULL) continue;
+        PUSH(arena, &checks->fields, field);
+        tarn_buf_format(&checks->sql, ", bool_or(%s)", outside_sql(arena, field, stats));
+    }
+}
+
+/* Queries skip files by their bounds, so a value outside them is a row that some queries miss. */
 static tarn_error *check_values(inspection *in, tarn_arena *arena, const tarn_file *file, int64_t live_rows) {
     tarn_slices slices = {0};
     PUSH(arena, &slices, (tarn_slice){.file = file});
-    const char *from = tarn_scan_slices_sql(arena, in->table, &in->table->schema, slices);
-    int64_t found;
-    TRY(tarn_engine_i64(in->call->engine,
-                        tarn_text_format(arena, "SELECT count(*), max(hash(COLUMNS(*))) FROM %s", from), &found));
-    return check_count("live rows", found, live_rows);
+    bound_checks checks = {.sql = {.arena = arena}};
+    add_bound_checks(arena, file, in->table->schema.fields, &checks);
+    const char *sql =
+        tarn_text_format(arena, "SELECT count(*)%s, max(hash(COLUMNS(*))) FROM %s", tarn_buf_finish(&checks.sql),
+                         tarn_scan_slices_sql(arena, in->table, &in->table->schema, slices));
+    OWNED(tarn_rows) answer = NULL;
+    TRY(tarn_engine_query(in->call->engine, sql, NO_PARAMETERS, &answer));
+    tarn_rows_next(answer);
+    TRY(check_count("live rows", tarn_cell_i64(tarn_rows_cell(answer, 0)), live_rows));
+    for (size_t i = 0; i < checks.fields.count; i++)
+        if (tarn_cell_bool(tarn_rows_cell(answer, 1 + i)))
+            return tarn_fail(TARN_DAMAGED, "column \"%s\" has a value outside the bounds in the table's metadata",
+                             tarn_field_path(arena, checks.fields.items[i]));
+    return NULL;
 }
 
 static tarn_error *check_data(inspection *in, const tarn_file *file) {
@@ -62,6 +113,7 @@ static tarn_error *check_data(inspection *in, const tarn_file *file) {
     tarn_parquet_footer footer;
     TRY(tarn_parquet_read_footer(in->table->ref.store, &scratch, file->url, file->size_bytes, &footer));
     TRY(check_count("rows", footer.row_count, file->row_count));
+    TRY(check_integer_widths(in, &scratch, &footer));
 
     const tarn_positions *deleted;
     TRY(tarn_deleted_rows(in->table, in->call->engine, &scratch, file, &deleted));
@@ -81,6 +133,8 @@ static tarn_error *verdict(inspection *in) {
     tarn_error *err =
         tarn_fail(TARN_DAMAGED, "version %" PRId64 " of table \"%s\" has %zu damaged file%s:%s", in->table->version,
                   in->table->ref.name, faults, faults == 1 ? "" : "s", tarn_buf_finish(&in->report));
+    if (in->can_repair)
+        return tarn_error_hint(err, "Call tarn_repair on the table to recover the integers, then check it again.");
     return tarn_error_hint(err, "Put the files back from a copy, or restore a version that passes the check.");
 }
 

@@ -3,6 +3,7 @@
 #include "base/interrupt.h"
 #include "base/lock.h"
 #include "engine/sql.h"
+#include "lake/internal/write_sql.h"
 #include "lake/reshape.h"
 #include "lake/splice/plan.h"
 #include "parquet/splice.h"
@@ -77,13 +78,15 @@ static const char *patch_sql(tarn_arena *arena, const tarn_splice_plan *plan, co
              tarn_text_format(arena, "%s(%s) AS c%zu", column->required ? "tarn_not_null" : "", sql, i));
     }
     int64_t row_group_limit = 4 * group->group.row_count + (1 << 20); // COPY also cuts when it is near the limit
+    // Updates may have grown the group little by little. Past this it comes out in pieces, and the file is rewritten.
+    int64_t limit_bytes = 2 * tarn_row_group_bytes(&plan->splicer->snapshot->schema);
     return tarn_text_format(
         arena,
         "COPY (SELECT %s FROM %s) TO %s (FORMAT parquet, COMPRESSION %s, ROW_GROUP_SIZE %" PRId64
-        ", PRESERVE_ORDER true, USE_TMP_FILE false)",
+        ", ROW_GROUP_SIZE_BYTES %" PRId64 ", PRESERVE_ORDER true, USE_TMP_FILE false)",
         tarn_text_join(arena, columns, ", "), rows_sql(arena, plan, group),
         tarn_sql_literal(arena, tarn_store_engine_path(scratch, arena, plan->touched->slice.file->url)),
-        tarn_sql_literal(arena, plan->splicer->snapshot->rules.compression), row_group_limit);
+        tarn_sql_literal(arena, plan->splicer->snapshot->rules.compression), row_group_limit, limit_bytes);
 }
 
 static tarn_error *patch_group(worker *self, tarn_planned_group *group, tarn_store *scratch) {

@@ -6,6 +6,8 @@
 #include "base/url.h"
 #include "engine/sql.h"
 #include "lake/internal/write_sql.h"
+#include "lake/reshape.h"
+#include "parquet/overflow.h"
 #include "store/scratch.h"
 
 #include <inttypes.h>
@@ -42,13 +44,15 @@ static tarn_error *make_model(tarn_splicer *splicer, const tarn_file *neighbour)
     return NULL;
 }
 
+/* Whether the file's schema is the one that a rewrite would give it. The file may require a column that the model
+ * doesn't: `note_change` sees to that. */
 static bool has_model_columns(const tarn_splice_plan *plan) {
     tarn_parquet_columns ours = plan->splicer->model->columns, theirs = plan->footer.columns;
-    if (ours.count != theirs.count) return false;
+    if (ours.count != theirs.count || !plan->footer.has_plain_orders) return false;
     for (size_t i = 0; i < ours.count; i++) {
         const tarn_parquet_column *a = &ours.items[i], *b = &theirs.items[i];
         if (!tarn_text_equal(a->layout, b->layout) || !tarn_text_equal(a->path.items[0], b->path.items[0]) ||
-            (plan->splicer->snapshot->schema.match_by_id && !tarn_text_equal(a->ids, b->ids)))
+            !tarn_text_equal(a->ids, b->ids))
             return false;
     }
     return true;
@@ -78,24 +82,47 @@ static bool holds_kind(const tarn_type *type, tarn_kind kind) {
     return type->kind == kind;
 }
 
-/* SQL's equality takes -0.0 for 0.0, and a variant's 1 for 1.0. */
-static const char *differs_sql(tarn_arena *arena, const tarn_field *field) {
-    if (holds_kind(&field->type, TARN_VARIANT)) return "true";
-    const char *name = tarn_field_sql(arena, field);
-    const char *sql = tarn_text_format(arena, "stored.%s IS DISTINCT FROM fresh.%s", name, name);
-    if (!holds_kind(&field->type, TARN_FLOAT) && !holds_kind(&field->type, TARN_DOUBLE)) return sql;
-    return tarn_text_format(arena, "%s OR stored.%s::VARCHAR <> fresh.%s::VARCHAR", sql, name, name);
+/* SQL's equality takes -0.0 for 0.0, one NaN for another, and under a collation 'a' for 'A'. */
+static const char *as_bytes_sql(const tarn_reshape *reshape, tarn_arena *arena, const tarn_field *field,
+                                const char *value) {
+    (void)reshape;
+    switch (field->type.kind) {
+    case TARN_FLOAT:
+    case TARN_DOUBLE: return tarn_text_format(arena, "CAST(%s AS BIT)", value);
+    case TARN_STRING: return tarn_text_format(arena, "encode(%s)", value);
+    default: return value;
+    }
 }
 
-/* One row: for each column, whether an update changes it, and whether one makes it NULL. */
+static const char *differs_sql(tarn_arena *arena, const tarn_field *field, const char *stored, const char *fresh) {
+    static const tarn_reshape as_bytes = {.leaf = as_bytes_sql};
+    if (holds_kind(&field->type, TARN_VARIANT)) return "true"; // SQL takes a variant's 1 for 1.0
+    return tarn_text_format(arena, "(%s) IS DISTINCT FROM (%s)", tarn_reshape_sql(&as_bytes, arena, field, stored),
+                            tarn_reshape_sql(&as_bytes, arena, field, fresh));
+}
+
+/* Roughly how many bytes a value takes, where that varies. */
+static const char *size_sql(tarn_arena *arena, const tarn_field *field, const char *value) {
+    if (field->type.kind == TARN_BINARY) return tarn_text_format(arena, "coalesce(octet_length(%s), 0)", value);
+    if (field->type.kind != TARN_STRING && !tarn_type_is_nested(&field->type)) return "0";
+    return tarn_text_format(arena, "coalesce(strlen(CAST(%s AS VARCHAR)), 0)", value);
+}
+
+/* One row, with these answers for each column. */
+enum { IS_CHANGED, GETS_NULL, ADDED_BYTES, ANSWERS };
 static const char *comparison_sql(const tarn_splice_plan *plan, const tarn_positions *rows) {
     tarn_arena *arena = plan->arena;
     tarn_snapshot *snapshot = plan->splicer->snapshot;
     tarn_strings answers = {0};
-    EACH(field, snapshot->schema.fields)
+    EACH(field, snapshot->schema.fields) {
+        const char *stored = tarn_text_format(arena, "stored.%s", tarn_field_sql(arena, field));
+        const char *fresh = tarn_text_format(arena, "fresh.%s", tarn_field_sql(arena, field));
+        PUSH(arena, &answers, tarn_text_format(arena, "bool_or(%s)", differs_sql(arena, field, stored, fresh)));
+        PUSH(arena, &answers, tarn_text_format(arena, "bool_or(%s IS NULL)", fresh));
         PUSH(arena, &answers,
-             tarn_text_format(arena, "bool_or(%s), bool_or(fresh.%s IS NULL)", differs_sql(arena, field),
-                              tarn_field_sql(arena, field)));
+             tarn_text_format(arena, "sum(greatest(%s - %s, 0))::BIGINT", size_sql(arena, field, fresh),
+                              size_sql(arena, field, stored)));
+    }
     tarn_slices slices = {0};
     PUSH(arena, &slices, (tarn_slice){.file = plan->touched->slice.file, .only = rows});
     return tarn_text_format(arena,
@@ -155,10 +182,16 @@ static tarn_error *find_changed_columns(tarn_splice_plan *plan) {
     TRY(tarn_engine_query(plan->splicer->engine, comparison_sql(plan, rows), NO_PARAMETERS, &answer));
     bool can_patch = tarn_rows_next(answer);
     tarn_fields fields = plan->splicer->snapshot->schema.fields;
-    for (size_t i = 0; i < fields.count && can_patch; i++)
-        if (tarn_cell_bool(tarn_rows_cell(answer, 2 * i)))
-            can_patch = note_change(plan, &fields.items[i], tarn_cell_bool(tarn_rows_cell(answer, 2 * i + 1)));
-    if (can_patch && !changes_most_bytes(plan)) return NULL;
+    int64_t added_bytes = 0;
+    for (size_t i = 0; i < fields.count && can_patch; i++) {
+        if (!tarn_cell_bool(tarn_rows_cell(answer, ANSWERS * i + IS_CHANGED))) continue;
+        added_bytes += tarn_cell_i64(tarn_rows_cell(answer, ANSWERS * i + ADDED_BYTES));
+        can_patch =
+            note_change(plan, &fields.items[i], tarn_cell_bool(tarn_rows_cell(answer, ANSWERS * i + GETS_NULL)));
+    }
+    // A patch holds its new values in memory, and can't divide a row group that they make too large.
+    bool grows_much = added_bytes > tarn_row_group_bytes(&plan->splicer->snapshot->schema);
+    if (can_patch && !grows_much && !changes_most_bytes(plan)) return NULL;
     EACH(group, plan->groups)
         if (group->fate == TARN_PATCH_GROUP) group->fate = TARN_EVICT_GROUP;
     return NULL;
@@ -195,11 +228,20 @@ static void record(tarn_splicer *splicer, const tarn_splice_plan *plan, const ta
     *survivors = (tarn_slice){.file = survivors->file, .only = left};
 }
 
+/* A rewrite would store the values as they are misread, and lose the true ones. */
+static tarn_error *refuse_overflow(const tarn_splicer *splicer, const tarn_file *file) {
+    tarn_error *err =
+        tarn_fail(TARN_INVALID, "cannot change table \"%s\": file \"%s\" holds integers too wide for its own schema",
+                  splicer->snapshot->ref.name, file->url);
+    return tarn_error_hint(err, "Call tarn_repair on the table first.");
+}
+
 static tarn_error *splice(tarn_splicer *splicer, const tarn_touched_file *touched, tarn_slice *survivors) {
     SCOPED(tarn_arena) scratch = {0};
     const tarn_file *old = touched->slice.file;
     tarn_splice_plan plan = {splicer, touched, &scratch};
     TRY(tarn_parquet_read_footer(splicer->snapshot->ref.store, &scratch, old->url, old->size_bytes, &plan.footer));
+    if (tarn_parquet_find_overflow(&plan.footer)) return refuse_overflow(splicer, old);
     if (!plan.footer.can_splice || plan.footer.groups.count < 2 || plan.footer.row_count > UINT32_MAX) return NULL;
 
     const tarn_positions *skipped = NULL;

@@ -5,8 +5,10 @@
 #include "parquet/internal/thrift.h"
 
 #define PARQUET_MAGIC STR("PAR1")
+#define SPARK_VERSION_KEY "org.apache.spark.version"
 
-enum { FILE_SCHEMA = 2, FILE_NUM_ROWS, FILE_ROW_GROUPS, FILE_KEY_VALUES, FILE_ENCRYPTION = 8 };
+enum { FILE_SCHEMA = 2, FILE_NUM_ROWS, FILE_ROW_GROUPS, FILE_KEY_VALUES, FILE_COLUMN_ORDERS = 7, FILE_ENCRYPTION };
+enum { ORDER_BY_TYPE = 1 };
 enum { PAIR_KEY = 1, PAIR_VALUE };
 enum {
     ELEMENT_TYPE = 1,
@@ -20,6 +22,9 @@ enum {
     ELEMENT_FIELD_ID,
     ELEMENT_LOGICAL_TYPE,
 };
+enum { CONVERTED_UTF8, CONVERTED_MAP, CONVERTED_LIST = 3, CONVERTED_DECIMAL = 5, CONVERTED_DATE };
+enum { CONVERTED_INT_8 = 15, CONVERTED_INT_16, CONVERTED_INT_32, CONVERTED_INT_64 };
+enum { LOGICAL_TIME = 7, LOGICAL_TIMESTAMP };
 enum { GROUP_COLUMNS = 1, GROUP_UNCOMPRESSED_SIZE, GROUP_NUM_ROWS, GROUP_SORTING, GROUP_OFFSET, GROUP_COMPRESSED_SIZE };
 enum { CHUNK_FILE_PATH = 1, CHUNK_FILE_OFFSET, CHUNK_META };
 enum {
@@ -38,3 +43,5 @@ enum { STATS_NULL_COUNT = 3, STATS_MAX_VALUE = 5, STATS_MIN_VALUE, STATS_NAN_COU
 
 /* The leaves of the footer's list of schema elements. False if that is malformed. */
 bool tarn_parquet_read_columns(tarn_arena *arena, tarn_thrifts elements, tarn_parquet_columns *out);
+/* 8 or 16 for a schema element that is annotated as a signed integer of that width; otherwise 0. */
+int tarn_parquet_narrow_bits(tarn_arena *arena, const tarn_thrift *element);

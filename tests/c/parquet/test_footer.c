@@ -70,10 +70,32 @@ static void a_spliced_file_has_the_chosen_chunks(void **state) {
 static void types_that_share_bytes_differ_in_layout(void **state) {
     tarn_parquet_footer footer =
         write_file("types", "i, i::UBIGINT, i::DECIMAL(15,2), i::DECIMAL(15,3), make_timestamp(i), "
-                            "make_timestamp_ns(i), make_timestamptz(i), i::INT, DATE '2024-01-01', [i], {'x': i}");
+                            "make_timestamp_ns(i), make_timestamptz(i), i::INT, DATE '2024-01-01', [i], {'x': i}, "
+                            "1::TINYINT, 1::SMALLINT, 1::UTINYINT, [1::SMALLINT], [1], 'a', 'b'::BLOB, '1'::JSON");
     EACH(a, footer.columns) {
         EACH(b, footer.columns) assert_int_equal(tarn_text_equal(a->layout, b->layout), a == b);
     }
+}
+
+/* Of a lone INT32 column whose schema element also has this field. */
+static const char *layout_with(tarn_thrift field) {
+    tarn_thrift root[] = {{THRIFT_I32, .id = ELEMENT_NUM_CHILDREN, .integer = 1}};
+    tarn_thrift leaf[] = {{THRIFT_I32, .id = ELEMENT_TYPE, .integer = PARQUET_INT32}, field};
+    tarn_thrift elements[] = {{THRIFT_STRUCT, .children = {root, 1}}, {THRIFT_STRUCT, .children = {leaf, 2}}};
+    tarn_parquet_columns columns = {0};
+    assert_true(tarn_parquet_read_columns(test_arena, (tarn_thrifts){elements, 2}, &columns));
+    return columns.items[0].layout;
+}
+
+static void what_tarn_does_not_know_of_a_column_makes_its_layout_differ(void **state) {
+    const char *plain = layout_with((tarn_thrift){THRIFT_BINARY, .id = ELEMENT_NAME, .bytes = STR("n")});
+    assert_string_equal(
+        plain, layout_with((tarn_thrift){THRIFT_I32, .id = ELEMENT_CONVERTED_TYPE, .integer = CONVERTED_INT_32}));
+    tarn_thrift future_type = {THRIFT_STRUCT, .id = 99};
+    tarn_thrift unknown[] = {{THRIFT_I32, .id = ELEMENT_CONVERTED_TYPE, .integer = 99},
+                             {THRIFT_STRUCT, .id = ELEMENT_LOGICAL_TYPE, .children = {&future_type, 1}},
+                             {THRIFT_BINARY, .id = 99, .bytes = STR("new")}};
+    EACH_CASE(field, unknown) assert_string_not_equal(plain, layout_with(*field));
 }
 
 static void thrift_is_written_back_as_it_was_read(void **state) {
@@ -159,6 +181,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_spliced_file_has_the_chosen_chunks),
         cmocka_unit_test(types_that_share_bytes_differ_in_layout),
+        cmocka_unit_test(what_tarn_does_not_know_of_a_column_makes_its_layout_differ),
         cmocka_unit_test(thrift_is_written_back_as_it_was_read),
         cmocka_unit_test(a_small_footer_cannot_ask_for_much_memory),
         cmocka_unit_test(a_damaged_footer_never_points_outside_the_file),
