@@ -66,16 +66,20 @@ static const tarn_format *format_of(const json_t *table) {
     return is_delta ? &tarn_delta_format : NULL;
 }
 
+static const char *location_of(const json_t *table) {
+    const json_t *storage = json_object_get(table, "StorageDescriptor");
+    // Spark keeps a Delta table's folder here, and a placeholder as its location.
+    const char *path = tarn_member(json_object_get(json_object_get(storage, "SerdeInfo"), "Parameters"), "path");
+    return path && format_of(table) == &tarn_delta_format ? path : tarn_member(storage, "Location");
+}
+
 static tarn_error *read_table(glue_catalog *self, tarn_arena *arena, json_t *table, tarn_entry *entry) {
     tarn_table_ref *ref = &entry->ref;
     ref->name = tarn_name_text(arena, entry->name);
     entry->format = format_of(table);
     if (!entry->format)
         return tarn_fail(TARN_UNSUPPORTED, "cannot read table \"%s\": it is neither Delta nor Iceberg", ref->name);
-    const json_t *storage = json_object_get(table, "StorageDescriptor");
-    // Spark keeps a Delta table's folder here, and a placeholder as its location.
-    const char *path = tarn_member(json_object_get(json_object_get(storage, "SerdeInfo"), "Parameters"), "path");
-    const char *location = (entry->format == &tarn_delta_format ? path : NULL) ?: tarn_member(storage, "Location");
+    const char *location = location_of(table);
     if (!location) return tarn_service_lacks(self->service, "Location", entry->name);
     entry->id = ref->location = tarn_url_normalize(arena, location);
     entry->is_external = true;
@@ -127,6 +131,7 @@ static tarn_error *glue_list(tarn_catalog *catalog, tarn_arena *arena, tarn_stri
         if (!name) continue;
         PUSH(arena, out,
              (tarn_entry){namespaces ? TARN_NAMESPACE : TARN_TABLE, tarn_name_child(arena, parent, name),
+                          .ref.location = tarn_text_copy(arena, location_of(item)),
                           .is_foreign = !namespaces && !format_of(item),
                           .properties = tarn_member_pairs(arena, item, "Parameters")});
     }
@@ -290,7 +295,7 @@ static tarn_error *put_database(const glue_catalog *self, tarn_arena *arena, con
         call(self, arena, creates ? "CreateDatabase" : "UpdateDatabase", tarn_step_describe(arena, step), body), NULL));
 }
 
-static tarn_error *drop(const glue_catalog *self, tarn_arena *arena, tarn_steps steps) {
+static tarn_error *drop(glue_catalog *self, tarn_arena *arena, tarn_steps steps) {
     const tarn_step *last = &steps.items[steps.count - 1];
     bool is_table = last->entry.kind == TARN_TABLE;
     json_t *key = is_table ? table_key(arena, last->entry.name)
@@ -298,13 +303,12 @@ static tarn_error *drop(const glue_catalog *self, tarn_arena *arena, tarn_steps 
     TRY(tarn_as_conflict(send(
         self, arena,
         call(self, arena, is_table ? "DeleteTable" : "DeleteDatabase", tarn_step_describe(arena, last), key), NULL)));
-    EACH(step, steps)
-        if (self->purges && tarn_owns_files(&step->entry)) tarn_remove_dropped_table(&step->entry);
+    if (self->purges) tarn_purge_dropped_tables(&self->base, steps, true);
     return NULL;
 }
 
 static tarn_error *glue_commit(tarn_catalog *catalog, tarn_steps steps) {
-    const glue_catalog *self = (glue_catalog *)catalog;
+    glue_catalog *self = (glue_catalog *)catalog;
     TRY(glue_check_atomic(catalog, steps));
     SCOPED(tarn_arena) arena = {0};
     const tarn_step *step = steps.items;

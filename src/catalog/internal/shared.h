@@ -17,6 +17,9 @@ tarn_catalog_opener tarn_embedded_catalog_open, tarn_location_catalog_open, tarn
 tarn_error *tarn_commit_by_store(const tarn_step *step);
 /* For after a drop. A failure is only a warning. */
 void tarn_remove_dropped_table(const tarn_entry *entry);
+/* The same for a remote catalog's external tables. If it lets tables' folders overlap, all its tables are listed first.
+ */
+void tarn_purge_dropped_tables(tarn_catalog *catalog, tarn_steps steps, bool may_overlap);
 /* Whether the entry is an external table whose files a purge may remove: not one that belongs to another catalog. */
 bool tarn_owns_files(const tarn_entry *entry);
 /* For a new table whose name gives its folder: a vacuum or a drop would take whatever else that holds. */

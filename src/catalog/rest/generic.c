@@ -105,6 +105,7 @@ tarn_error *tarn_rest_commit_generic(tarn_rest *self, tarn_arena *arena, const t
             tarn_properties_get(&entry->properties, TARN_SYNC_SOURCE));
     }
     TRY(tarn_as_conflict(tarn_service_send(self->service, arena, request, NULL)));
-    if (step->kind == TARN_DROP_ENTRY && self->purges && tarn_owns_files(entry)) tarn_remove_dropped_table(entry);
+    if (self->purges)
+        tarn_purge_dropped_tables(&self->base, (tarn_steps){.items = (tarn_step *)step, .count = 1}, true);
     return NULL;
 }

@@ -155,6 +155,8 @@ static tarn_error *unity_list(tarn_catalog *catalog, tarn_arena *arena, tarn_str
         tarn_entry_kind kind = namespaces ? TARN_NAMESPACE : is_view ? TARN_VIEW : TARN_TABLE;
         PUSH(arena, out,
              (tarn_entry){kind, tarn_name_child(arena, parent, name),
+                          .ref.location =
+                              namespaces ? NULL : tarn_text_copy(arena, tarn_member(info, "storage_location")),
                           .is_foreign = !namespaces && !tarn_unity_is_usable(info),
                           .properties = tarn_member_pairs(arena, info, "properties")});
     }

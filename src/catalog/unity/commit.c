@@ -126,8 +126,8 @@ static tarn_error *drop(tarn_unity *self, tarn_arena *arena, tarn_steps steps) {
     const char *path = tarn_unity_path(self, arena, last->entry.name);
     TRY(tarn_unity_send_change(self, arena, last, "DELETE",
                                steps.count > 1 ? tarn_text_format(arena, "%s?force=true", path) : path, NULL));
-    EACH(step, steps)
-        if (self->purges && tarn_owns_files(&step->entry)) tarn_remove_dropped_table(&step->entry);
+    // Databricks refuses a table whose path overlaps another's.
+    if (self->purges) tarn_purge_dropped_tables(&self->base, steps, !self->is_databricks);
     return NULL;
 }
 
