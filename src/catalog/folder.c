@@ -65,14 +65,34 @@ void tarn_folder_note(tarn_folder *self, tarn_strings name, const tarn_entry *en
     tarn_map_put(&self->last_seen, tarn_str_copy(&self->memory, key), kept);
 }
 
-static bool folder_guess(tarn_catalog *catalog, tarn_arena *arena, tarn_strings name, bool is_namespace,
-                         tarn_entry *out) {
-    tarn_folder *self = (tarn_folder *)catalog;
+static bool recall(tarn_folder *self, tarn_arena *arena, tarn_strings name, bool is_namespace, tarn_entry *out) {
     LOCKED(&self->lock);
     const tarn_entry *seen = tarn_map_get(&self->last_seen, key_of(arena, name));
     if (!seen || is_namespace != (seen->kind == TARN_NAMESPACE)) return false;
     *out = is_namespace ? copy_of(arena, seen) : tarn_folder_table(self, arena, seen->name, seen->format);
     return true;
+}
+
+/* Opening a table doesn't show that it has been dropped, since its files stay. */
+static bool folder_guess(tarn_catalog *catalog, tarn_arena *arena, tarn_strings name, bool is_namespace,
+                         tarn_entry *out) {
+    tarn_folder *self = (tarn_folder *)catalog;
+    if (!recall(self, arena, name, is_namespace, out)) return false;
+    const char *drop_id = NULL;
+    tarn_error *err = is_namespace ? NULL : tarn_folder_find_drop(self, arena, out->name, &drop_id);
+    bool is_live = !err && !drop_id;
+    tarn_error_free(err); // `find` comes next, and reports it
+    return is_live;
+}
+
+/* NULL if the folder holds no table, or a dropped one. */
+static tarn_error *detect_live(tarn_folder *self, tarn_strings name, const tarn_format **out) {
+    SCOPED(tarn_arena) scratch = {0};
+    tarn_entry table = tarn_folder_table(self, &scratch, name, NULL);
+    const char *drop_id = NULL;
+    TRY(tarn_folder_find_drop(self, &scratch, name, &drop_id));
+    *out = NULL;
+    return drop_id ? NULL : tarn_format_detect(&table.ref, out);
 }
 
 /* What the folder of `parent` seems to hold, by names alone. */
@@ -111,10 +131,10 @@ static tarn_error *read_description(const tarn_folder *self, tarn_arena *arena, 
     return tarn_error_context(err, "reading \"%s\"", url);
 }
 
-static tarn_error *complete(const tarn_folder *self, tarn_arena *arena, tarn_entry *entry, bool *exists) {
+static tarn_error *complete(tarn_folder *self, tarn_arena *arena, tarn_entry *entry, bool *exists) {
     if (entry->kind != TARN_TABLE) return read_description(self, arena, entry, exists);
     *entry = tarn_folder_table(self, arena, entry->name, NULL);
-    TRY(tarn_format_detect(&entry->ref, &entry->format));
+    TRY(detect_live(self, entry->name, &entry->format));
     *exists = entry->format != NULL;
     return NULL;
 }
@@ -142,8 +162,7 @@ static tarn_error *find_in(tarn_folder *self, tarn_arena *arena, tarn_strings pa
 /* The name of the schema as its folder spells it. */
 static tarn_error *spell_schema(tarn_folder *self, tarn_arena *arena, tarn_strings name, tarn_strings *out) {
     tarn_entry schema = {0};
-    if (!folder_guess(&self->base, arena, name, true, &schema))
-        TRY(find_in(self, arena, (tarn_strings){0}, name, &schema));
+    if (!recall(self, arena, name, true, &schema)) TRY(find_in(self, arena, (tarn_strings){0}, name, &schema));
     *out = schema.name;
     return NULL;
 }
@@ -166,10 +185,7 @@ typedef struct {
 static tarn_error *detect_format(void *context, size_t index) {
     const survey *all = context;
     tarn_entry *entry = &all->entries.items[index];
-    if (entry->kind != TARN_TABLE) return NULL;
-    SCOPED(tarn_arena) scratch = {0};
-    tarn_entry table = tarn_folder_table(all->catalog, &scratch, entry->name, NULL);
-    return tarn_format_detect(&table.ref, &entry->format);
+    return entry->kind == TARN_TABLE ? detect_live(all->catalog, entry->name, &entry->format) : NULL;
 }
 
 static tarn_error *folder_list(tarn_catalog *catalog, tarn_arena *arena, tarn_strings parent, bool namespaces,
@@ -206,6 +222,9 @@ static const tarn_catalog_ops folder_ops = {
     .commit = tarn_folder_commit,
     .published = tarn_nothing_to_forget,
     .user = tarn_local_user,
+    .list_dropped = tarn_folder_list_dropped,
+    .undrop = tarn_folder_undrop,
+    .purge = tarn_folder_purge_dropped,
     .destroy = folder_destroy,
 };
 

@@ -9,6 +9,7 @@
  * Parquet output, but that is someone's data. */
 static bool is_leftover(const char *url) {
     const char *name = tarn_url_file_name(url);
+    if (tarn_text_starts(name, "_tarn_")) return true; // a marker that has outlived its table
     bool has_uuid = fnmatch("*" FOUR FOUR "-" FOUR "-" FOUR "-" FOUR "-" FOUR FOUR FOUR "*", name, 0) == 0;
     return has_uuid && fnmatch("part-[0-9]" FOUR "-*", name, 0) != 0;
 }

@@ -246,6 +246,16 @@ static tarn_error *cloud_remove(tarn_store *store, tarn_strings urls) {
     return NULL;
 }
 
+static tarn_error *cloud_copy(tarn_store *store, const tarn_object *from, const char *to, bool *is_copied) {
+    const tarn_cloud_service *service = ((tarn_cloud *)store)->service;
+    SCOPED(tarn_arena) scratch = {0};
+    tarn_call call;
+    TRY(tarn_call_begin_on_object(store, &scratch, "copy to", to, &call));
+    *is_copied =
+        from->size_bytes <= service->largest_copy_bytes && service->copy && tarn_text_starts(from->url, call.root);
+    return *is_copied ? service->copy(&call, from->url + strlen(call.root)) : NULL;
+}
+
 static tarn_error *cloud_remove_folder(tarn_store *store, const char *folder) {
     SCOPED(tarn_arena) scratch = {0};
     tarn_objects objects;
@@ -293,6 +303,7 @@ static const tarn_store_ops cloud_ops = {
     .create = cloud_create,
     .upload = tarn_cloud_upload,
     .remove = cloud_remove,
+    .copy = cloud_copy,
     .remove_folder = cloud_remove_folder,
     .make_folder = cloud_make_folder,
     .sync = cloud_sync,

@@ -314,6 +314,20 @@ static tarn_error *local_remove(tarn_store *store, tarn_strings paths) {
     return NULL;
 }
 
+static tarn_error *local_rename(tarn_store *store, const char *from, const char *to) {
+    SCOPED(tarn_arena) scratch = {0};
+    const char *new_parent = parent_of(&scratch, to);
+    TRY(local_make_folder(store, new_parent));
+    if (rename(from, to) == 0) {
+        TRY(sync_change(new_parent));
+        return sync_change(parent_of(&scratch, from));
+    }
+    if (errno == ENOTEMPTY || errno == EEXIST)
+        return tarn_fail(TARN_EXISTS, "cannot rename \"%s\": \"%s\" is not empty", from, to);
+    if (errno == EXDEV) return tarn_fail(TARN_UNSUPPORTED, "cannot rename \"%s\": \"%s\" is on another disk", from, to);
+    return write_failure("rename", from);
+}
+
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place) {
     (void)status, (void)kind, (void)place;
     return remove(path) != 0 && !is_missing() ? -1 : 0;
@@ -362,6 +376,7 @@ static const tarn_store_ops local_ops = {
     .create = local_create,
     .upload = local_begin_upload,
     .remove = local_remove,
+    .rename = local_rename,
     .remove_folder = local_remove_folder,
     .make_folder = local_make_folder,
     .sync = local_sync,

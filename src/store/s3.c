@@ -198,6 +198,21 @@ static tarn_error *s3_remove_batch(tarn_call *call, tarn_strings keys) {
     return NULL;
 }
 
+/* CopyObject sends its 200 at once, and may still fail in the body. */
+static tarn_error *s3_copy(tarn_call *call, const char *source_key) {
+    tarn_http_request request = tarn_call_at_key(call, "PUT", NULL);
+    tarn_properties_set(
+        call->arena, &request.headers, "x-amz-copy-source",
+        tarn_text_format(call->arena, "%s/%s", call->bucket, tarn_url_encode(call->arena, source_key, "/")));
+    tarn_http_response response;
+    for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
+        if (attempt) TRY(tarn_back_off(attempt, FIRST_PAUSE_MS, LONGEST_PAUSE_MS));
+        TRY(tarn_call_run(call, request, &response));
+        if (document(call->arena, &response, "CopyObjectResult")) return NULL;
+    }
+    return tarn_call_refused(call, &response);
+}
+
 static tarn_error *s3_begin(tarn_call *call, const char **session) {
     tarn_http_response response;
     TRY(tarn_call_run(call, tarn_call_at_key(call, "POST", "uploads="), &response));
@@ -259,6 +274,8 @@ const tarn_cloud_service tarn_s3_service = {
     .stat = s3_stat,
     .list = s3_list,
     .remove_batch = s3_remove_batch,
+    .copy = s3_copy,
+    .largest_copy_bytes = INT64_C(5000000000),
     .begin = s3_begin,
     .send_part = s3_send_part,
     .complete = s3_complete,

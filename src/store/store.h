@@ -57,6 +57,11 @@ typedef struct {
     tarn_error *(*create)(tarn_store *store, const char *url, tarn_str bytes);
     tarn_error *(*upload)(tarn_store *store, const char *url, tarn_upload **out);
     tarn_error *(*remove)(tarn_store *store, tarn_strings urls);
+    /* Optional: renames a file or a whole folder at once. TARN_EXISTS if `to` is a folder that holds anything, and
+     * TARN_UNSUPPORTED if it is on another disk. */
+    tarn_error *(*rename)(tarn_store *store, const char *from, const char *to);
+    /* Optional: has the service copy an object within its bucket. `*is_copied` is false if it can't copy this one. */
+    tarn_error *(*copy)(tarn_store *store, const tarn_object *from, const char *to, bool *is_copied);
     /* Optional, where a folder is more than a prefix of names. Call it through `tarn_store_remove_folder`. */
     tarn_error *(*remove_folder)(tarn_store *store, const char *folder);
     /* Readies a folder for DuckDB to write into, and afterwards makes what it wrote, and the folders, durable. */

@@ -152,6 +152,13 @@ static tarn_error *remove_named_files(tarn_arena *arena, const tarn_purge *purge
     return store->ops->remove(store, files.metadata);
 }
 
+static tarn_error *remove_all_but_marker(tarn_arena *arena, const tarn_purge *purge, const contents *home) {
+    tarn_strings urls = {0};
+    EACH(file, home->files)
+        if (strcmp(file->url, purge->marker) != 0) PUSH(arena, &urls, file->url);
+    return purge->ref.store->ops->remove(purge->ref.store, urls);
+}
+
 tarn_error *tarn_folder_purge(const tarn_purge *purge) {
     SCOPED(tarn_arena) arena = {0};
     tarn_store *store = purge->ref.store;
@@ -165,7 +172,9 @@ tarn_error *tarn_folder_purge(const tarn_purge *purge) {
     bool needs_names = !goes_whole || folders.count > 1;
     if (needs_names && purge->format && home->files.count)
         TRY(remove_named_files(&arena, purge, folders.items, folders.count));
+    if (goes_whole && purge->marker) TRY(remove_all_but_marker(&arena, purge, home));
     if (goes_whole) TRY(tarn_store_remove_folder(store, home->url));
+    if (!goes_whole && purge->marker) TRY(store->ops->remove(store, PARAMETERS(purge->marker)));
     for (size_t i = goes_whole ? 1 : 0; i < folders.count; i++) {
         const char *kept = NULL;
         if (!folders.items[i].is_shared) TRY(tarn_folder_remove_if_empty(store, &arena, folders.items[i].url, &kept));

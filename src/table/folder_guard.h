@@ -14,6 +14,7 @@ typedef struct {
     bool made_folder;            // this lake made `ref.location` for this table
     tarn_strings former_folders; // where a table that has moved may still have files
     tarn_strings other_claims;   // the location of each other table and view, dropped or not
+    const char *marker;          // optional: a file that hides the table, and so goes last
 } tarn_purge;
 
 /* TARN_EXISTS, with the reason, if rule 3 keeps the files: that is final. After another failure, purging again is safe.

@@ -73,6 +73,9 @@ struct tarn_cloud_service {
     tarn_error *(*list)(tarn_call *call, tarn_page *page);
     /* Optional: removes up to TARN_REMOVAL_BATCH keys of the call's bucket. */
     tarn_error *(*remove_batch)(tarn_call *call, tarn_strings keys);
+    /* Optional: copies another key of the call's bucket to the call's. */
+    tarn_error *(*copy)(tarn_call *call, const char *source_key);
+    int64_t largest_copy_bytes;
     bool has_real_folders;
 
     /* An upload in parts. `session` is whatever the service needs to know it by. */
