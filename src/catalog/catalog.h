@@ -27,6 +27,7 @@ typedef struct {
     bool is_external;           // of a table: its location is the user's, and dropping it leaves its files
     bool is_foreign;            // in a list: a table in neither format, which `find` refuses
     bool has_policies;          // of a table: some readers, if not this one, are under a row filter or a column mask
+    bool guards_outside_files;  // of a table: grants keep its writers from files that Tarn's credentials reach
     tarn_properties properties; // of a table: those that the catalog keeps beside its metadata
     const void *origin;         // the catalog's own
 } tarn_entry;
@@ -105,8 +106,10 @@ typedef struct {
     tarn_error *(*user)(tarn_catalog *catalog, tarn_arena *arena, const char **out);
     /* Optional, where that is a step of its own: asks for credentials to read a table's files. */
     tarn_error *(*check_credentials)(tarn_catalog *catalog, const tarn_entry *entry);
-    /* Optional: the principals whose own grants let them read all of a table. TARN_UNSUPPORTED if the table has a row
-     * filter or a column mask. */
+    /* Optional, where `has_policies` can't tell. If anyone may be under a row filter or a column mask on the table,
+     * `*out` says so, as in "it has the row filter ...". It fails rather than overlook one. */
+    tarn_error *(*find_policy)(tarn_catalog *catalog, tarn_arena *arena, tarn_strings name, const char **out);
+    /* Optional: the principals whose own grants let them read all of a table. */
     tarn_error *(*readers)(tarn_catalog *catalog, tarn_arena *arena, tarn_strings name, tarn_strings *out);
     /* Optional: grants that, or revokes it. */
     tarn_error *(*set_reader)(tarn_catalog *catalog, tarn_strings name, const char *principal, bool may_read);

@@ -320,6 +320,18 @@ static tarn_error *glue_user(tarn_catalog *catalog, tarn_arena *arena, const cha
     return tarn_service_user(((glue_catalog *)catalog)->service, arena, out);
 }
 
+/* Lake Formation's filters apply only to a table whose location is registered with it. */
+static tarn_error *glue_find_policy(tarn_catalog *catalog, tarn_arena *arena, tarn_strings name, const char **out) {
+    glue_catalog *self = (glue_catalog *)catalog;
+    json_t *answer = NULL;
+    *out = NULL;
+    TRY(send(self, arena,
+             call(self, arena, "GetTable", tarn_deed(arena, "find", TARN_TABLE, name), table_key(arena, name)),
+             &answer));
+    if (!json_is_true(json_object_get(json_object_get(answer, "Table"), "IsRegisteredWithLakeFormation"))) return NULL;
+    return tarn_lake_formation_find_policy(&self->grants, arena, stored_name(arena, name), out);
+}
+
 static tarn_error *glue_readers(tarn_catalog *catalog, tarn_arena *arena, tarn_strings name, tarn_strings *out) {
     return tarn_lake_formation_readers(&((glue_catalog *)catalog)->grants, arena, stored_name(arena, name), out);
 }
@@ -347,6 +359,7 @@ static const tarn_catalog_ops glue_ops = {
     .commit = glue_commit,
     .published = tarn_nothing_to_forget,
     .user = glue_user,
+    .find_policy = glue_find_policy,
     .readers = glue_readers,
     .set_reader = glue_set_reader,
     .destroy = glue_destroy,

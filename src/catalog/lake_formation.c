@@ -13,6 +13,20 @@ static tarn_error *explain(tarn_error *err, const char *action) {
                            action);
 }
 
+tarn_error *tarn_lake_formation_find_policy(const tarn_lake_formation *self, tarn_arena *arena, tarn_strings name,
+                                            const char **out) {
+    tarn_request request = {tarn_deed(arena, "list the data filters on", TARN_TABLE, name),
+                            .path = "/ListDataCellsFilter",
+                            .body = json_pack("{s:{s:s*, s:s, s:s}}", "Table", "CatalogId", self->account,
+                                              "DatabaseName", name.items[0], "Name", name.items[1])};
+    tarn_paging paging = {"DataCellsFilters", "NextToken", "NextToken"};
+    json_t *filters = NULL;
+    TRY(explain(tarn_service_list(self->service, arena, request, paging, &filters), request.path + 1));
+    const char *first = tarn_member(json_array_get(filters, 0), "Name") ?: "";
+    *out = json_array_size(filters) ? tarn_text_format(arena, "it has the data filter \"%s\"", first) : NULL;
+    return NULL;
+}
+
 /* SELECT on a table is listed as SELECT on all its columns. */
 static bool selects_all(const json_t *grant) {
     const json_t *resource = json_object_get(grant, "Resource");

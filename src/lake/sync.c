@@ -7,6 +7,7 @@
 #include "catalog/name.h"
 #include "lake/internal/sync_grants.h"
 #include "lake/uniform.h"
+#include "table/neighbours.h"
 
 #include <assert.h>
 #include <fnmatch.h>
@@ -14,14 +15,23 @@
 #define SYNC_STATE "tarn.sync.state" // a digest of what was registered
 
 typedef struct {
-    const tarn_sync *sync;
-    tarn_engine *engine;
-    size_t failures;
-} run;
-
-typedef struct {
     const char *action, *detail;
 } outcome;
+
+/* A copy that this run could not bring up to date. Its table may have got a policy under another name. */
+typedef struct {
+    tarn_strings name;
+    outcome result;
+} stale_copy;
+
+typedef struct {
+    const tarn_sync *sync;
+    tarn_engine *engine;
+    tarn_arena *arena;
+    size_t failures;
+    tarn_strings protected_locations; // of the source's tables that have a policy
+    LIST(stale_copy) stale_copies;
+} run;
 
 static bool matches(tarn_strings globs, const char *name) {
     EACH(glob, globs)
@@ -45,14 +55,27 @@ static tarn_error *open_snapshot(const run *r, tarn_arena *arena, const tarn_for
     return NULL;
 }
 
+/* `*policy` says why the table must not be copied, if a copy's readers would get around a row filter or a mask. Then
+ * `*out` may lack its location. */
+static tarn_error *find_source(const run *r, tarn_arena *arena, const tarn_entry *listed, tarn_entry *out,
+                               const char **policy) {
+    tarn_catalog *source = r->sync->source;
+    if (source->ops->find_policy && listed->kind == TARN_TABLE && !listed->is_foreign)
+        TRY(source->ops->find_policy(source, arena, listed->name, policy));
+    tarn_error *err = source->ops->find(source, arena, listed->name, false, out);
+    if (*policy) {
+        tarn_error_free(err);
+        return NULL;
+    }
+    TRY(err);
+    if (out->kind == TARN_VIEW) return tarn_fail(TARN_UNSUPPORTED, "it is a view");
+    if (out->ref.planner) *policy = "only its catalog may plan its scans, as under a row filter";
+    if (out->has_policies) *policy = "it has a row filter or a column mask";
+    return NULL;
+}
+
 /* The table in the format that the target is to see. */
-static tarn_error *open_source(const run *r, tarn_arena *arena, tarn_strings name, tarn_snapshot **out) {
-    tarn_entry entry;
-    TRY(r->sync->source->ops->find(r->sync->source, arena, name, false, &entry));
-    if (entry.kind == TARN_VIEW) return tarn_fail(TARN_UNSUPPORTED, "it is a view");
-    if (entry.has_policies) return tarn_fail(TARN_UNSUPPORTED, "it has a row filter or a column mask");
-    if (entry.ref.planner)
-        return tarn_fail(TARN_UNSUPPORTED, "only its catalog may plan its scans, as under a row filter");
+static tarn_error *open_source(const run *r, tarn_arena *arena, tarn_entry entry, tarn_snapshot **out) {
     TRY(open_snapshot(r, arena, entry.format, &entry.ref, out));
     const tarn_format *format = r->sync->format ?: entry.format;
     if (format == entry.format) {
@@ -114,11 +137,11 @@ static tarn_error *register_table(const tarn_sync *sync, tarn_arena *arena, tarn
 }
 
 /* `copy` is NULL if the target has none. */
-static tarn_error *copy_entry(const run *r, tarn_arena *arena, tarn_strings name, tarn_entry *copy, bool *has_namespace,
-                              outcome *out) {
+static tarn_error *copy_entry(const run *r, tarn_arena *arena, tarn_strings name, const tarn_entry *source,
+                              tarn_entry *copy, bool *has_namespace, outcome *out) {
     const tarn_sync *sync = r->sync;
     tarn_snapshot *table = NULL;
-    TRY(open_source(r, arena, name, &table));
+    TRY(open_source(r, arena, *source, &table));
     assert(table);
     if (!copy) {
         *out = (outcome){"registered", table->ref.location};
@@ -152,23 +175,48 @@ static tarn_error *mirror_grants(const tarn_sync *sync, tarn_arena *arena, tarn_
     return NULL;
 }
 
-static tarn_error *sync_table(const run *r, tarn_arena *arena, tarn_strings name, const tarn_entry *listed,
+/* Grants go first, since Lake Formation keeps them by name. No file is removed, as a copy owns none. */
+static tarn_error *withdraw(const tarn_sync *sync, tarn_arena *arena, const tarn_entry *copy, const char *reason,
+                            outcome *out) {
+    *out = (outcome){"withdrawn", reason};
+    tarn_error *err = mirror_grants(sync, arena, copy->name, (tarn_strings){0}, true, out);
+    if (!err) err = apply(sync, (tarn_step){TARN_DROP_ENTRY, *copy});
+    if (!err || err->code == TARN_INTERRUPTED) return err;
+    tarn_error *failure = tarn_fail(TARN_IO, "could not withdraw its copy, though %s: %s", reason, err->message);
+    tarn_error_free(err);
+    return failure;
+}
+
+static void note_stale_copy(run *r, tarn_strings name, const char *action, const char *detail) {
+    PUSH(r->arena, &r->stale_copies,
+         (stale_copy){tarn_name_copy(r->arena, name), {action, tarn_text_copy(r->arena, detail)}});
+}
+
+/* `listed` is what the target lists under the table's name, or NULL. */
+static tarn_error *sync_table(run *r, tarn_arena *arena, const tarn_entry *table, const tarn_entry *listed,
                               bool *has_namespace, outcome *out) {
     const tarn_sync *sync = r->sync;
-    tarn_entry copy = {0};
+    tarn_strings name = table->name;
+    tarn_entry source = {0}, copy = {0};
     if (listed && !listed->is_foreign) TRY(sync->target->ops->find(sync->target, arena, listed->name, false, &copy));
     if (listed && !is_ours(sync, &copy))
         return tarn_fail(TARN_UNSUPPORTED,
                          "the target has a table or view of that name that is not this source's copy");
+    const char *policy = NULL;
+    tarn_error *err = find_source(r, arena, table, &source, &policy);
+    if (!err && policy) {
+        if (source.ref.location) PUSH(r->arena, &r->protected_locations, tarn_text_copy(r->arena, source.ref.location));
+        return listed ? withdraw(sync, arena, &copy, policy, out) : tarn_fail(TARN_UNSUPPORTED, "%s", policy);
+    }
     tarn_strings readers = {0};
-    tarn_error *err = sync->principals ? sync->source->ops->readers(sync->source, arena, name, &readers) : NULL;
-    if (!err) err = copy_entry(r, arena, name, listed ? &copy : NULL, has_namespace, out);
+    if (!err && sync->principals) err = sync->source->ops->readers(sync->source, arena, name, &readers);
+    if (!err) err = copy_entry(r, arena, name, &source, listed ? &copy : NULL, has_namespace, out);
     if (!err) return mirror_grants(sync, arena, name, readers, listed || !sync->dry_run, out);
     if (!listed || err->code != TARN_UNSUPPORTED) return err;
-    // It may have got a row filter since it was copied, which the copy's readers would get around.
-    *out = (outcome){"skipped", tarn_text_copy(arena, err->message)};
+    note_stale_copy(r, name, "skipped", err->message);
     tarn_error_free(err);
-    return mirror_grants(sync, arena, name, (tarn_strings){0}, true, out);
+    *out = (outcome){0};
+    return NULL;
 }
 
 /* Frees `err`, unless it ends the run. */
@@ -181,7 +229,8 @@ static tarn_error *report(run *r, const char *name, outcome result, tarn_error *
     return tarn_interrupt_check();
 }
 
-static tarn_error *notice_drop(const tarn_sync *sync, tarn_arena *arena, const tarn_entry *listed, outcome *out) {
+static tarn_error *notice_drop(run *r, tarn_arena *arena, const tarn_entry *listed) {
+    const tarn_sync *sync = r->sync;
     tarn_entry copy;
     // Where the list has properties, it saves a request for each table that was never a copy.
     if (listed->is_foreign || listed->kind != TARN_TABLE ||
@@ -189,9 +238,21 @@ static tarn_error *notice_drop(const tarn_sync *sync, tarn_arena *arena, const t
         return NULL;
     tarn_error *err = sync->target->ops->find(sync->target, arena, listed->name, false, &copy);
     if (err) return tarn_error_catch(&err, TARN_INTERRUPTED) ? tarn_interrupt_check() : (tarn_error_free(err), NULL);
-    if (!is_ours(sync, &copy)) return NULL;
-    *out = (outcome){"gone", "the source no longer has it; its entry in the target was kept"};
-    return mirror_grants(sync, arena, copy.name, (tarn_strings){0}, true, out);
+    if (is_ours(sync, &copy))
+        note_stale_copy(r, copy.name, "gone", "the source no longer has it; its entry in the target was kept");
+    return NULL;
+}
+
+/* A caller under a policy is given a location inside the table's folder. */
+static tarn_error *review_stale_copy(const run *r, tarn_arena *arena, stale_copy *stale) {
+    const tarn_sync *sync = r->sync;
+    tarn_entry copy = {0};
+    if (r->protected_locations.count) TRY(sync->target->ops->find(sync->target, arena, stale->name, false, &copy));
+    EACH(location, r->protected_locations)
+        if (is_ours(sync, &copy) && tarn_folder_contains(copy.ref.location, *location))
+            return withdraw(sync, arena, &copy, "its table has a row filter or a column mask under another name",
+                            &stale->result);
+    return mirror_grants(sync, arena, stale->name, (tarn_strings){0}, true, &stale->result);
 }
 
 static tarn_error *list(tarn_catalog *catalog, tarn_arena *arena, tarn_strings parent, bool namespaces,
@@ -220,16 +281,14 @@ static tarn_error *sync_tables(run *r, tarn_arena *arena, tarn_strings namespace
         r->sync->progress(r->sync->listener, tarn_name_text(&scratch, namespace), (size_t)(table - tables.items),
                           tables.count);
         outcome result = {0};
-        tarn_error *err = sync_table(r, &scratch, table->name, listed, &has_namespace, &result);
+        tarn_error *err = sync_table(r, &scratch, table, listed, &has_namespace, &result);
         TRY(report(r, name, result, err));
     }
     EACH(copy, copies) {
         SCOPED(tarn_arena) scratch = {0};
         const char *name = tarn_name_text(&scratch, copy->name);
         if (!tarn_map_get(&unmatched, tarn_name_key(&scratch, copy->name)) || !is_wanted(r->sync, name)) continue;
-        outcome result = {0};
-        tarn_error *err = notice_drop(r->sync, &scratch, copy, &result);
-        TRY(report(r, name, result, err));
+        TRY(report(r, name, (outcome){0}, notice_drop(r, &scratch, copy)));
     }
     return NULL;
 }
@@ -264,8 +323,14 @@ static tarn_error *sync_below(run *r, tarn_strings parent, bool is_in_source) {
 }
 
 tarn_error *tarn_sync_run(const tarn_sync *sync, tarn_engine *engine) {
-    run r = {sync, engine};
+    SCOPED(tarn_arena) arena = {0};
+    run r = {sync, engine, &arena};
     TRY(tarn_sync_check_grants(sync));
     TRY(sync_below(&r, (tarn_strings){0}, true));
+    EACH(stale, r.stale_copies) {
+        SCOPED(tarn_arena) scratch = {0};
+        tarn_error *err = review_stale_copy(&r, &scratch, stale);
+        TRY(report(&r, tarn_name_text(&scratch, stale->name), stale->result, err));
+    }
     return r.failures ? tarn_fail(TARN_IO, "could not sync %zu of the tables or schemas", r.failures) : NULL;
 }

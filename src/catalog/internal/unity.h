@@ -71,6 +71,7 @@ tarn_error *tarn_unity_permit_creation(const tarn_unity *self, const tarn_defini
 tarn_error *tarn_unity_check_credentials(tarn_catalog *catalog, const tarn_entry *entry);
 
 /* readers.c */
+tarn_error *tarn_unity_find_policy(tarn_catalog *catalog, tarn_arena *arena, tarn_strings name, const char **out);
 tarn_error *tarn_unity_readers(tarn_catalog *catalog, tarn_arena *arena, tarn_strings name, tarn_strings *out);
 
 /* follow.c */

@@ -111,6 +111,28 @@ static tarn_error *rest_list(tarn_catalog *catalog, tarn_arena *arena, tarn_stri
     return list_kind(self, arena, parent, TARN_VIEW, tarn_rest_namespace_path(self, arena, parent, "/views"), out);
 }
 
+/* The protocol tells a caller only of its own restrictions. `tarn serve` has a route that tells of everyone's. */
+static tarn_error *rest_find_policy(tarn_catalog *catalog, tarn_arena *arena, tarn_strings name, const char **out) {
+    tarn_rest *self = (tarn_rest *)catalog;
+    *out = NULL;
+    if (!tarn_service_is_tarn(self->service)) return NULL;
+    tarn_request request = {
+        tarn_deed(arena, "list the policies on", TARN_TABLE, name),
+        .path = tarn_text_format(arena, "%s/policy-names", tarn_rest_entry_path(self, arena, TARN_TABLE, name))};
+    json_t *answer = NULL;
+    tarn_error *err = tarn_service_send(self->service, arena, request, &answer);
+    if (tarn_error_catch(&err, TARN_UNSUPPORTED) || tarn_error_catch(&err, TARN_NOT_FOUND))
+        return tarn_error_hint(tarn_fail(TARN_DENIED, "cannot %s: the server doesn't tell", request.deed),
+                               "Upgrade the server, or sync from the lake's folder.");
+    TRY(err);
+    const json_t *policies = json_object_get(answer, "policies");
+    if (!json_is_array(policies)) return tarn_service_lacks(self->service, "policies", name);
+    if (json_array_size(policies))
+        *out = tarn_text_format(arena, "it has a row filter or a column mask, \"%s\"",
+                                json_string_value(json_array_get(policies, 0)) ?: "");
+    return NULL;
+}
+
 static tarn_error *rest_user(tarn_catalog *catalog, tarn_arena *arena, const char **out) {
     return tarn_service_user(((tarn_rest *)catalog)->service, arena, out);
 }
@@ -144,6 +166,7 @@ static const tarn_catalog_ops rest_ops = {
     .commit = tarn_rest_commit,
     .published = tarn_nothing_to_forget,
     .user = rest_user,
+    .find_policy = rest_find_policy,
     .iceberg_endpoint = rest_iceberg_endpoint,
     .report = tarn_rest_report,
     .trace = tarn_rest_trace,

@@ -209,6 +209,7 @@ static const tarn_catalog_ops unity_ops = {
     .check_credentials = tarn_unity_check_credentials,
     .grants = tarn_unity_grants,
     .set_grant = tarn_unity_set_grant,
+    .find_policy = tarn_unity_find_policy,
     .readers = tarn_unity_readers,
     .iceberg_endpoint = unity_iceberg_endpoint,
     .report = tarn_unity_report,

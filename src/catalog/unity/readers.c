@@ -59,7 +59,7 @@ static tarn_error *add_grants(const tarn_unity *self, tarn_arena *arena, tarn_st
 }
 
 /* Tags decide which tables an attribute-based policy applies to, so any whose scope holds the table counts. */
-static tarn_error *check_no_tag_policy(const tarn_unity *self, tarn_arena *arena, tarn_strings full) {
+static tarn_error *find_tag_policy(const tarn_unity *self, tarn_arena *arena, tarn_strings full, const char **out) {
     tarn_request request = {tarn_deed(arena, "list the policies on", TARN_TABLE, full),
                             .path = tarn_text_format(arena, UNITY_API "/policies/TABLE/%s?include_inherited=true",
                                                      tarn_url_encode(arena, tarn_name_text(arena, full), NULL))};
@@ -68,25 +68,35 @@ static tarn_error *check_no_tag_policy(const tarn_unity *self, tarn_arena *arena
                                         (tarn_paging){"policies", "next_page_token", "page_token"}, &policies);
     if (tarn_error_catch(&err, TARN_UNSUPPORTED)) return NULL; // the workspace has no such policies
     TRY(err);
-    for (size_t i = 0; i < json_array_size(policies); i++) {
+    for (size_t i = 0; i < json_array_size(policies) && !*out; i++) {
         const json_t *policy = json_array_get(policies, i);
         if (!tarn_text_equal(tarn_member(policy, "policy_type"), "POLICY_TYPE_GRANT"))
-            return tarn_fail(TARN_UNSUPPORTED, "the attribute-based policy \"%s\" may apply to it",
-                             tarn_member(policy, "name") ?: "");
+            *out = tarn_text_format(arena, "the attribute-based policy \"%s\" may apply to it",
+                                    tarn_member(policy, "name") ?: "");
     }
     return NULL;
 }
 
-tarn_error *tarn_unity_readers(tarn_catalog *catalog, tarn_arena *arena, tarn_strings name, tarn_strings *out) {
-    const tarn_unity *self = (tarn_unity *)catalog;
+tarn_error *tarn_unity_find_policy(tarn_catalog *catalog, tarn_arena *arena, tarn_strings name, const char **out) {
+    tarn_unity *self = (tarn_unity *)catalog;
+    *out = NULL;
+    if (tarn_service_is_tarn(self->service)) {
+        tarn_catalog *iceberg = NULL;
+        TRY(tarn_unity_iceberg(self, arena, name, &iceberg, &name));
+        return iceberg->ops->find_policy(iceberg, arena, name, out);
+    }
     json_t *info = NULL;
     tarn_request request = {tarn_deed(arena, "find", TARN_TABLE, name), .path = tarn_unity_path(self, arena, name)};
     TRY(tarn_service_send(self->service, arena, request, &info));
     const char *policy = tarn_unity_policy_of(info);
-    if (policy) return tarn_fail(TARN_UNSUPPORTED, "it has the row filter or column mask \"%s\"", policy);
+    if (policy) *out = tarn_text_format(arena, "it has the row filter or column mask \"%s\"", policy);
+    if (policy || !self->is_databricks) return NULL;
+    return find_tag_policy(self, arena, tarn_unity_full_name(self, arena, name), out);
+}
 
+tarn_error *tarn_unity_readers(tarn_catalog *catalog, tarn_arena *arena, tarn_strings name, tarn_strings *out) {
+    const tarn_unity *self = (tarn_unity *)catalog;
     tarn_strings full = tarn_unity_full_name(self, arena, name);
-    if (self->is_databricks) TRY(check_no_tag_policy(self, arena, full));
     holders all = {0};
     for (size_t depth = 1; depth <= full.count; depth++)
         TRY(add_grants(self, arena, (tarn_strings){full.items, depth}, &all));
