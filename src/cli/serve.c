@@ -8,11 +8,12 @@
 #include <signal.h>
 #include <stdlib.h>
 
-static sem_t stop_requested;
+static sem_t signalled;
+static volatile sig_atomic_t is_stop_requested;
 
-static void request_stop(int number) {
-    (void)number;
-    sem_post(&stop_requested);
+static void note_signal(int number) {
+    if (number != SIGHUP) is_stop_requested = true;
+    sem_post(&signalled);
 }
 
 static const char *variable(const char *name) {
@@ -73,6 +74,7 @@ tarn_error *tarn_run_serve(tarn_invocation *call) {
     };
     EACH(flag, *flags) {
         if (tarn_text_equal(flag->key, "allow_location")) PUSH(call->arena, &settings.allowed_locations, flag->value);
+        if (tarn_text_equal(flag->key, "trusted_proxy")) PUSH(call->arena, &settings.trusted_proxies, flag->value);
         if (tarn_text_equal(flag->key, "vend")) PUSH(call->arena, &settings.vended_clouds, flag->value);
         if (tarn_text_equal(flag->key, "follow")) PUSH(call->arena, &settings.followed, flag->value);
     }
@@ -81,13 +83,17 @@ tarn_error *tarn_run_serve(tarn_invocation *call) {
     TRY(ensure_root(call));
 
     // A second signal ends the process at once, which loses no commit that was acknowledged.
-    struct sigaction action = {.sa_handler = request_stop, .sa_flags = (int)(SA_RESTART | SA_RESETHAND)};
-    sem_init(&stop_requested, 0, 0);
+    struct sigaction action = {.sa_handler = note_signal, .sa_flags = (int)(SA_RESTART | SA_RESETHAND)};
+    sem_init(&signalled, 0, 0);
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
+    sigaction(SIGHUP, &(struct sigaction){.sa_handler = note_signal, .sa_flags = SA_RESTART}, NULL);
     tarn_engine_unmap_pages();
     OWNED(tarn_server) server = NULL;
     TRY(tarn_server_start(&settings, &server));
-    while (sem_wait(&stop_requested)) continue;
-    return NULL;
+    for (;;) {
+        while (sem_wait(&signalled)) continue;
+        if (is_stop_requested) return NULL;
+        tarn_server_reload_certificate(server);
+    }
 }

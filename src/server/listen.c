@@ -3,15 +3,34 @@
 #include "base/interrupt.h"
 #include "base/log.h"
 #include "server/internal/call.h"
+#include "server/internal/proxies.h"
 
 #include <assert.h>
+#include <fcntl.h>
 #include <microhttpd.h>
 #include <netdb.h>
 #include <netinet/in.h>
 #include <string.h>
+#include <strings.h>
 #include <unistd.h>
 
 enum { MAX_CONNECTIONS = 512, IDLE_SECONDS = 60, STOP_WAIT_MS = 25000, STOP_POLL_MS = 10 };
+
+/* A daemon can't change its certificate. So a reload starts another on the same socket, and the earlier one accepts no
+ * more connections, but serves those that it has. */
+typedef struct {
+    tarn_arena arena; // holds its certificate and key
+    struct MHD_Daemon *mhd;
+    int socket; // its own duplicate
+} http_daemon;
+
+typedef struct tarn_listener {
+    tarn_arena arena;
+    int socket;
+    const char *cert_path, *key_path; // NULL without TLS
+    tarn_networks proxies;
+    LIST(http_daemon) daemons; // the last one accepts
+} listener;
 
 typedef struct {
     tarn_arena arena;
@@ -28,6 +47,21 @@ static const char *address_text(tarn_arena *arena, const struct sockaddr *addres
     char host[NI_MAXHOST] = "";
     getnameinfo(address, sizeof(struct sockaddr_in6), host, sizeof host, NULL, 0, NI_NUMERICHOST);
     return tarn_text_copy(arena, host);
+}
+
+static enum MHD_Result add_forwarded_for(void *all, enum MHD_ValueKind kind, const char *name, const char *value) {
+    (void)kind;
+    tarn_buf *hops = all;
+    if (value && !strcasecmp(name, "X-Forwarded-For")) tarn_buf_format(hops, "%s%s", hops->size ? "," : "", value);
+    return MHD_YES;
+}
+
+static void look_past_proxies(tarn_call *call, struct MHD_Connection *connection) {
+    tarn_networks proxies = call->server->listener->proxies;
+    if (!proxies.count) return;
+    tarn_buf hops = {.arena = call->arena};
+    MHD_get_connection_values(connection, MHD_HEADER_KIND, add_forwarded_for, &hops);
+    call->address = tarn_caller_address(call->arena, proxies, call->address, tarn_buf_finish(&hops));
 }
 
 /* The only sight of the URI before it is decoded, after which a "/" in a name would split it. */
@@ -88,6 +122,7 @@ static enum MHD_Result on_request(void *server, struct MHD_Connection *connectio
     if (!self->has_headers) {
         self->has_headers = true;
         call->method = method;
+        look_past_proxies(call, connection);
         call->authorization = header(connection, "Authorization");
         call->delegation = header(connection, "X-Iceberg-Access-Delegation");
         call->host = header(connection, "Host");
@@ -154,11 +189,11 @@ static tarn_error *open_socket(tarn_arena *arena, const tarn_server_settings *se
     return tarn_error_hint(err, "Choose another address with --listen.");
 }
 
-static void log_address(tarn_server *server, const tarn_server_settings *settings, int listener) {
+static void log_address(tarn_server *server, const tarn_server_settings *settings, int socket) {
     struct sockaddr_storage address;
     socklen_t size = sizeof address;
     char port[NI_MAXSERV] = "";
-    if (!getsockname(listener, (struct sockaddr *)&address, &size))
+    if (!getsockname(socket, (struct sockaddr *)&address, &size))
         getnameinfo((struct sockaddr *)&address, size, NULL, 0, port, sizeof port, NI_NUMERICSERV);
     SCOPED(tarn_arena) scratch = {0};
     const char *url =
@@ -172,30 +207,90 @@ static void log_address(tarn_server *server, const tarn_server_settings *setting
                               "warehouse", json_string(server->warehouse)));
 }
 
-tarn_error *tarn_server_listen(tarn_server *server, const tarn_server_settings *settings) {
+static tarn_error *start_daemon(tarn_server *server, http_daemon *out) {
+    const listener *self = server->listener;
+    SCOPED(tarn_arena) arena = {0};
     unsigned flags = MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC;
     struct MHD_OptionItem tls[3] = {{MHD_OPTION_END}};
-    if (!settings->tls_cert != !settings->tls_key)
-        return tarn_fail(TARN_INVALID, "TLS needs both --tls-cert and --tls-key");
-    if (settings->tls_cert) {
+    if (self->cert_path) {
         const char *cert, *key;
-        TRY(tarn_auth_read_file(&server->arena, settings->tls_cert, &cert));
-        TRY(tarn_auth_read_file(&server->arena, settings->tls_key, &key));
+        TRY(tarn_auth_read_file(&arena, self->cert_path, &cert));
+        TRY(tarn_auth_read_file(&arena, self->key_path, &key));
         tls[0] = (struct MHD_OptionItem){MHD_OPTION_HTTPS_MEM_CERT, 0, (void *)cert};
         tls[1] = (struct MHD_OptionItem){MHD_OPTION_HTTPS_MEM_KEY, 0, (void *)key};
         flags |= MHD_USE_TLS;
     }
-    int listener = -1;
-    TRY(open_socket(&server->arena, settings, &listener));
-    server->daemon = MHD_start_daemon(
-        flags, 0, NULL, NULL, on_request, server, MHD_OPTION_LISTEN_SOCKET, listener, MHD_OPTION_URI_LOG_CALLBACK,
+    int socket = fcntl(self->socket, F_DUPFD_CLOEXEC, 0); // a daemon that fails to start closes it
+    if (socket < 0) return tarn_fail_errno("could not start serving");
+    struct MHD_Daemon *mhd = MHD_start_daemon(
+        flags, 0, NULL, NULL, on_request, server, MHD_OPTION_LISTEN_SOCKET, socket, MHD_OPTION_URI_LOG_CALLBACK,
         begin_exchange, server, MHD_OPTION_NOTIFY_COMPLETED, end_exchange, server, MHD_OPTION_CONNECTION_LIMIT,
         MAX_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, MHD_OPTION_ARRAY, tls, MHD_OPTION_END);
-    if (!server->daemon)
+    if (!mhd)
         return tarn_fail(TARN_INVALID, "could not start serving%s",
-                         settings->tls_cert ? ": the certificate and key must be PEM, and belong together" : "");
-    log_address(server, settings, listener);
+                         self->cert_path ? ": the certificate and key must be PEM, and belong together" : "");
+    *out = (http_daemon){arena, mhd, socket};
+    arena = (tarn_arena){0};
     return NULL;
+}
+
+/* For one that has been quiesced. */
+static void stop_daemon(http_daemon *daemon) {
+    MHD_stop_daemon(daemon->mhd);
+    close(daemon->socket);
+    tarn_arena_release(&daemon->arena);
+}
+
+static void release_listener(void *context) {
+    listener *self = context;
+    if (self->socket >= 0) close(self->socket);
+    tarn_arena_release(&self->arena);
+}
+
+tarn_error *tarn_server_listen(tarn_server *server, const tarn_server_settings *settings) {
+    if (!settings->tls_cert != !settings->tls_key)
+        return tarn_fail(TARN_INVALID, "TLS needs both --tls-cert and --tls-key");
+    listener *self = NEW(&server->arena, listener);
+    *self = (listener){.socket = -1,
+                       .cert_path = tarn_text_copy(&server->arena, settings->tls_cert),
+                       .key_path = tarn_text_copy(&server->arena, settings->tls_key)};
+    tarn_arena_defer(&server->arena, release_listener, self);
+    EACH(proxy, settings->trusted_proxies)
+        TRY(tarn_network_parse(*proxy, PUSH(&self->arena, &self->proxies, (tarn_network){0})));
+    int socket = -1;
+    TRY(open_socket(&server->arena, settings, &socket));
+    self->socket = socket;
+    server->listener = self;
+    http_daemon first = {0};
+    TRY(start_daemon(server, &first));
+    PUSH(&self->arena, &self->daemons, first);
+    log_address(server, settings, socket);
+    return NULL;
+}
+
+void tarn_server_reload_certificate(tarn_server *server) {
+    listener *self = server->listener;
+    http_daemon next = {0};
+    tarn_error *err =
+        self->cert_path ? start_daemon(server, &next) : tarn_fail(TARN_INVALID, "the server has no --tls-cert");
+    if (err) {
+        tarn_server_log_error("certificate not reloaded", err);
+        return;
+    }
+    // The one that accepted until now is spared, since it may be taking a connection at this moment.
+    http_daemon last = self->daemons.items[--self->daemons.count];
+    MHD_quiesce_daemon(last.mhd);
+    size_t kept = 0;
+    EACH(daemon, self->daemons) {
+        if (MHD_get_daemon_info(daemon->mhd, MHD_DAEMON_INFO_CURRENT_CONNECTIONS)->num_connections)
+            self->daemons.items[kept++] = *daemon;
+        else
+            stop_daemon(daemon);
+    }
+    self->daemons.count = kept;
+    PUSH(&self->arena, &self->daemons, last);
+    PUSH(&self->arena, &self->daemons, next);
+    tarn_server_log("certificate reloaded", json_object());
 }
 
 const char *tarn_server_url(const tarn_server *server) {
@@ -203,11 +298,12 @@ const char *tarn_server_url(const tarn_server *server) {
 }
 
 void tarn_server_stop_listening(tarn_server *server) {
-    int listener = MHD_quiesce_daemon(server->daemon);
-    shutdown(listener, SHUT_RDWR);
+    listener *self = server->listener;
+    if (!self->daemons.count) return;
+    MHD_quiesce_daemon(self->daemons.items[self->daemons.count - 1].mhd);
+    shutdown(self->socket, SHUT_RDWR);
     for (int waited_ms = 0; server->requests_in_progress && waited_ms < STOP_WAIT_MS; waited_ms += STOP_POLL_MS)
         tarn_warn_error(tarn_sleep_ms(STOP_POLL_MS));
-    MHD_stop_daemon(server->daemon);
-    close(listener);
+    EACH(daemon, self->daemons) stop_daemon(daemon);
     if (!server->is_private) tarn_server_log("stopped", json_object());
 }

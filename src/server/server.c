@@ -68,7 +68,7 @@ tarn_error *tarn_server_start(const tarn_server_settings *settings, tarn_server 
 
 void tarn_server_close(tarn_server *server) {
     if (server->chores) tarn_chores_stop(server);
-    if (server->daemon) tarn_server_stop_listening(server);
+    if (server->listener) tarn_server_stop_listening(server);
     tarn_arena arena = server->arena;
     tarn_arena_release(&arena);
 }

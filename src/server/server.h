@@ -12,6 +12,7 @@ typedef struct {
     const char *listen;                      // HOST:PORT
     const char *tls_cert, *tls_key;          // PEM files; both or neither
     bool allows_plain_http;                  // beyond loopback
+    tarn_strings trusted_proxies;            // addresses or networks whose X-Forwarded-For names the caller
     const char *aws_role;                    // to assume for the keys that clients get; NULL to give none
     tarn_strings vended_clouds;              // "azure" or "gcs": where clients get credentials too
     int64_t maintenance_ms;                  // between rounds of optimize and vacuum; 0 for none
@@ -25,6 +26,9 @@ typedef struct {
 /* Answers on threads of its own from now on. */
 tarn_error *tarn_server_start(const tarn_server_settings *settings, tarn_server **out);
 const char *tarn_server_url(const tarn_server *server);
+/* Reads the certificate and key again, for new connections, and logs the outcome. After a failure the old ones stay.
+ * Not while another thread reloads or closes the server. */
+void tarn_server_reload_certificate(tarn_server *server);
 /* Lets the requests in progress finish. */
 void tarn_server_close(tarn_server *server);
 TARN_OWNABLE(tarn_server)

@@ -53,7 +53,7 @@ struct tarn_server {
     atomic_bool is_stopping;
     const char *url;
     bool is_private;
-    struct MHD_Daemon *daemon;
+    struct tarn_listener *listener;
     atomic_int requests_in_progress;
 };
 
