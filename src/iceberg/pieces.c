@@ -1,6 +1,7 @@
 /* The manifests of a new snapshot: carrying entries over, merging, and writing. */
 #include "iceberg/internal/values.h"
 #include "iceberg/internal/write.h"
+#include "table/neighbours.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -92,6 +93,14 @@ static tarn_error *merge_group(const tarn_iceberg_writer *writer, group small, i
     return NULL;
 }
 
+/* A manifest that lies elsewhere may be another table's, whose bounds this table's writers are not to see. */
+static bool is_own(const tarn_iceberg_writer *writer, const tarn_iceberg_piece *piece) {
+    if (piece->is_new) return true;
+    const char *url = tarn_iceberg_resolve(writer->table, writer->arena, piece->manifest.path);
+    return tarn_folder_contains(writer->table->base.ref.location, url) ||
+           tarn_folder_contains(tarn_iceberg_metadata_url(writer->table, writer->arena, ""), url);
+}
+
 tarn_error *tarn_iceberg_merge_pieces(const tarn_iceberg_writer *writer, tarn_iceberg_pieces *pieces, bool *merged) {
     const tarn_iceberg_metadata *metadata = writer->table->metadata;
     int64_t limit_bytes, merge_count = DEFAULT_MERGE_COUNT;
@@ -108,7 +117,10 @@ tarn_error *tarn_iceberg_merge_pieces(const tarn_iceberg_writer *writer, tarn_ic
                     PUSH(writer->arena, &small, piece);
             if (!writer->compacts)
                 small.count = enabled && (int64_t)small.count >= merge_count ? worth_merging(small) : 0;
-            if (small.count > 1) TRY(merge_group(writer, small, limit_bytes, merged));
+            group own = {0};
+            EACH(piece, small)
+                if (is_own(writer, *piece)) PUSH(writer->arena, &own, *piece);
+            if (own.count > 1) TRY(merge_group(writer, own, limit_bytes, merged));
         }
     }
     return NULL;

@@ -3,6 +3,7 @@
 #include "base/map.h"
 #include "engine/sql.h"
 #include "lake/internal/change_feed.h"
+#include "lake/internal/outside_files.h"
 #include "lake/internal/write_sql.h"
 #include "lake/splice/splice.h"
 
@@ -191,6 +192,8 @@ tarn_error *tarn_edit_apply(tarn_edit *edit, tarn_engine *engine, const char *sp
     edit->counts.inserted = inserted;
     *changed_rows = inserted + edit->counts.updated + edit->counts.deleted;
     if (*changed_rows == 0) return NULL;
+    if (edit->table->entry.guards_outside_files)
+        EACH(file, edit->files) TRY(tarn_check_rewritable(edit->snapshot, engine, (*file)->slice.file));
 
     SCOPED(tarn_outcome) outcome = {.counts = edit->counts};
     tarn_feed_state feed = tarn_feed_state_of(edit->table, edit->arena);

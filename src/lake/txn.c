@@ -75,7 +75,9 @@ static tarn_table *table_of(tarn_txn *txn, const tarn_node *node) {
 }
 
 static tarn_table *add_table(tarn_txn *txn, const tarn_entry *entry, tarn_snapshot *snapshot) {
-    return *PUSH(&txn->arena, &txn->tables, tarn_table_new(entry, snapshot, snapshot));
+    tarn_table *table = *PUSH(&txn->arena, &txn->tables, tarn_table_new(entry, snapshot, snapshot));
+    table->entry.guards_outside_files = entry->guards_outside_files;
+    return table;
 }
 
 tarn_error *tarn_txn_open_node(tarn_txn *txn, tarn_engine *engine, tarn_node *node, tarn_table **out) {

@@ -1,20 +1,23 @@
 /* Compaction: each partition's small files, and those with deleted rows, become few whole ones. */
+#include "base/log.h"
 #include "base/map.h"
 #include "engine/sql.h"
+#include "lake/internal/outside_files.h"
 #include "lake/procedures/call.h"
 #include "lake/write.h"
 
 #include <string.h>
 #include <strings.h>
 
-enum { TARGET_SIZE, SORT_BY, ZORDER_BY, WHERE };
+enum { TARGET_SIZE, SORT_BY, ZORDER_BY, WHERE, ADOPT_FILES };
 
 typedef struct {
     tarn_snapshot *table;
     int64_t target_bytes;
     tarn_sort_order order;
     bool interleaves;
-    bool reorders; // the caller chose the order, so files of the right size are rewritten too
+    bool reorders;    // the caller chose the order, so files of the right size are rewritten too
+    tarn_map adopted; // by URL: files outside the table's folder, which are rewritten whatever their size
 } plan;
 
 typedef struct {
@@ -76,9 +79,33 @@ static tarn_error *keep_matching(tarn_call *call, const plan *p, const char *con
     return NULL;
 }
 
+static tarn_error *skip_or_adopt_outside_files(tarn_call *call, plan *p, tarn_slices *slices) {
+    bool adopts = tarn_call_i64(call, ADOPT_FILES, false);
+    const char *skipped = NULL;
+    tarn_slices kept = {0};
+    p->adopted.arena = call->arena;
+    EACH(slice, *slices) {
+        const char *outside = NULL;
+        TRY(tarn_find_outside_file(p->table, call->engine, call->arena, slice->file, &outside));
+        if (outside && adopts) tarn_map_put(&p->adopted, tarn_str_of(slice->file->url), outside);
+        if (outside && !adopts)
+            skipped = outside;
+        else
+            PUSH(call->arena, &kept, *slice);
+    }
+    *slices = kept;
+    const char *name = p->table->ref.name;
+    if (skipped)
+        tarn_warn(
+            "optimize skips the files of table \"%s\" that lie outside its folder, such as \"%s\". " TARN_ADOPTION_HINT,
+            name, skipped, name);
+    return NULL;
+}
+
 /* Whether rewriting the file gains something even if it is alone. */
 static bool is_stale(const plan *p, const tarn_file *file) {
-    return p->reorders || file->deleted_count != 0 || file->partitioning->id != p->table->partitioning.id;
+    return p->reorders || file->deleted_count != 0 || file->partitioning->id != p->table->partitioning.id ||
+           tarn_map_get(&p->adopted, tarn_str_of(file->url));
 }
 
 static tarn_str partition_key(tarn_arena *arena, const tarn_file *file) {
@@ -135,6 +162,7 @@ static tarn_error *compact_data(tarn_call *call, tarn_table *table, void *out) {
     TRY(tarn_txn_permit(call->txn, table, TARN_REARRANGE_FILES));
     TRY(make_plan(call, table->change.base, &p));
     TRY(tarn_table_slices(table, call->engine, call->arena, NULL, &slices));
+    TRY(skip_or_adopt_outside_files(call, &p, &slices));
     if (tarn_call_has(call, WHERE)) TRY(keep_matching(call, &p, tarn_call_text(call, WHERE), &slices));
 
     table->change.rearranges = true;
@@ -172,7 +200,7 @@ const tarn_procedure tarn_optimize_procedure = {
     .name = "tarn_optimize",
     .summary = "Gathers small files, purges deleted rows, and optionally sorts",
     .parameters = SLOTS({"target_size", TARN_INT64}, {"sort_by", TARN_STRING}, {"zorder_by", TARN_STRING},
-                        {"where", TARN_STRING}),
+                        {"where", TARN_STRING}, {"adopt_files", TARN_BOOLEAN}),
     .columns = SLOTS({"version", TARN_INT64}, {"files_removed", TARN_INT64}, {"files_added", TARN_INT64},
                      {"bytes_removed", TARN_INT64}, {"bytes_added", TARN_INT64}),
     .writes = true,
