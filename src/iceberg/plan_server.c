@@ -28,6 +28,11 @@ tarn_error *tarn_plan_request_parse(tarn_arena *arena, json_t *json, tarn_plan_r
                                    "\"end-snapshot-id\"");
 }
 
+tarn_error *tarn_plan_request_filter(tarn_arena *arena, const tarn_plan_request *request, const tarn_schema *schema,
+                                     const tarn_predicate **out) {
+    return tarn_iceberg_filter_parse(arena, schema, request->is_case_sensitive, request->filter, out);
+}
+
 void tarn_iceberg_leave_filter(json_t *tasks, const tarn_plan_request *request) {
     size_t i;
     json_t *task;
@@ -197,7 +202,7 @@ tarn_error *tarn_iceberg_plan(tarn_arena *arena, const tarn_table_ref *ref, cons
             return tarn_fail(TARN_INVALID, "column \"%s\" of \"stats-fields\" does not exist", *name);
     const tarn_predicate *filter = NULL;
     tarn_files files = {0};
-    TRY(tarn_iceberg_filter_parse(arena, schema, request->is_case_sensitive, request->filter, &filter));
+    TRY(tarn_plan_request_filter(arena, request, schema, &filter));
     TRY(request->start_snapshot_id == TARN_UNKNOWN
             ? tarn_iceberg_list_files(&table->base, NULL, arena, filter, &files)
             : list_appended(table, arena, request->start_snapshot_id, filter, &files));

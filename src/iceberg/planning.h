@@ -23,6 +23,9 @@ typedef struct {
 
 /* `json` may be NULL. */
 tarn_error *tarn_plan_request_parse(tarn_arena *arena, json_t *json, tarn_plan_request *out);
+/* What is known of the request's filter, over these columns. */
+tarn_error *tarn_plan_request_filter(tarn_arena *arena, const tarn_plan_request *request, const tarn_schema *schema,
+                                     const tarn_predicate **out);
 /* The ScanTasks of an Iceberg table. */
 tarn_error *tarn_iceberg_plan(tarn_arena *arena, const tarn_table_ref *ref, const tarn_plan_request *request,
                               json_t **out);

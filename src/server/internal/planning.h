@@ -25,5 +25,5 @@ tarn_error *tarn_source_blame_caller(tarn_call *call, tarn_error *err);
 const char *tarn_copies_folder(tarn_call *call, const tarn_source *source);
 /* A LoadTableResult, without keys. */
 tarn_error *tarn_copy_describe(tarn_call *call, const tarn_source *source, json_t **out);
-/* The ScanTasks of a copy, which is made unless there is a recent one. */
+/* The ScanTasks of the copies that the scan needs. Those that are missing are made. */
 tarn_error *tarn_copy_plan(tarn_call *call, const tarn_source *source, const tarn_plan_request *request, json_t **out);

@@ -1,14 +1,11 @@
-/* A caller under a policy gets a stand-in for the table's metadata, and a copy of what it may see of the rows. Callers
- * under the same policies share a copy, whichever server made it. */
+/* A caller under a policy gets a stand-in for the table's metadata, and copies of what it may see of the rows. Callers
+ * under the same policies share those, whichever server made them. */
 #include "auth/digest.h"
-#include "base/lock.h"
-#include "base/random.h"
 #include "base/time.h"
 #include "base/url.h"
-#include "iceberg/iceberg.h"
-#include "lake/write.h"
 #include "server/internal/chores.h"
-#include "server/internal/planning.h"
+#include "server/internal/copy_files.h"
+#include "server/internal/iceberg.h"
 #include "server/policy.h"
 
 #include <inttypes.h>
@@ -16,11 +13,8 @@
 #include <string.h>
 
 enum {
-    HOUR_MS = 3600 * 1000,
-    REUSE_MS = HOUR_MS,          // how long a copy is handed out, and a loaded version can be planned
-    READING_MS = HOUR_MS,        // how long its files stay after that
-    ABANDONED_MS = 24 * HOUR_MS, // when the files of an unfinished one go
-    DIGEST_DIGITS = 15,          // fit a snapshot id
+    REUSE_MS = TARN_COPY_REUSE_MS, // how long a loaded version can be planned
+    DIGEST_DIGITS = 15,            // fit a snapshot id
     FOLDER_DIGITS = 32,
 };
 
@@ -45,7 +39,8 @@ const char *tarn_copies_folder(tarn_call *call, const tarn_source *source) {
 typedef struct {
     tarn_snapshot *table;
     tarn_stand_in stand_in;
-    const char *name; // the stand-in's snapshot id, as text
+    const char *name;       // the stand-in's snapshot id, as text
+    const char *index_name; // the same for each version whose data files have the same copies
 } showing;
 
 static tarn_error *show(tarn_call *call, const tarn_source *source, tarn_as_of as_of, showing *out) {
@@ -63,6 +58,8 @@ static tarn_error *show(tarn_call *call, const tarn_source *source, tarn_as_of a
                                    json_object_get(metadata, "properties"));
     out->stand_in.snapshot_id = strtoll(digest(arena, state, DIGEST_DIGITS), NULL, 16);
     out->name = tarn_text_format(arena, "%" PRId64, out->stand_in.snapshot_id);
+    json_auto_t *shape = json_pack("[s, s?, O]", folder, table->table_id, json_object_get(metadata, "schemas"));
+    out->index_name = digest(arena, shape, FOLDER_DIGITS);
     return NULL;
 }
 
@@ -115,62 +112,6 @@ tarn_error *tarn_copy_describe(tarn_call *call, const tarn_source *source, json_
     return NULL;
 }
 
-static tarn_error *write_rows(tarn_call *call, const tarn_source *source, const showing *shown, const char *folder,
-                              json_t **out) {
-    tarn_arena *arena = call->arena;
-    tarn_snapshot *table = shown->table, *copy = NULL;
-    tarn_files files = {0}, written = {0};
-    tarn_slices slices = {0};
-    TRY(table->format->list_files(table, source->engine, arena, NULL, &files));
-    EACH(file, files) PUSH(arena, &slices, (tarn_slice){*file});
-
-    // Writing for the stand-in gives the files its field ids and types.
-    tarn_stand_in stand_in = shown->stand_in;
-    stand_in.location = folder;
-    json_t *metadata = NULL;
-    TRY(tarn_iceberg_stand_in(arena, table, &stand_in, &metadata));
-    tarn_table_ref ref = {table->ref.name, folder, .store = table->ref.store, .arbiter = TARN_BY_CATALOG};
-    PUSH(arena, &ref.ratified,
-         (tarn_ratified){.url = metadata_url(arena, shown), .content = tarn_str_of(tarn_json_dump(arena, metadata))});
-    TRY(tarn_iceberg_format.open(source->engine, &ref, (tarn_as_of){TARN_LATEST}, NULL, &copy));
-    tarn_write write = {tarn_snapshot_keep(arena, copy),
-                        tarn_policies_sql(arena, &table->schema, source->target->policies,
-                                          tarn_scan_slices_sql(arena, table, &table->schema, slices))};
-    tarn_table owner = {.lock = PTHREAD_MUTEX_INITIALIZER};
-    tarn_error *err = tarn_write_run(&write, &owner, source->engine, arena, &written);
-    tarn_arena_release(&owner.arena);
-    *out = tarn_iceberg_stand_in_tasks(arena, written);
-    return err;
-}
-
-/* The folder is on record before it has a file, so that a crash leaves nothing for good. */
-static tarn_error *make_copy(tarn_call *call, const tarn_source *source, const showing *shown, const char **out) {
-    const char *folder = tarn_url_join(call->arena, shown->stand_in.location, tarn_random_uuid(call->arena));
-    tarn_memo removal = {TARN_MEMO_FOLDER, folder, call->catalog->definition ?: "", tarn_time_now_ms() + ABANDONED_MS};
-    TRY(tarn_call_remember(call, &removal));
-    json_t *tasks = NULL;
-    tarn_interrupt interrupt = tarn_interrupt_swap(tarn_server_interrupt(call->server));
-    tarn_error *err = write_rows(call, source, shown, folder, &tasks);
-    tarn_interrupt_swap(interrupt);
-    int64_t now_ms = tarn_time_now_ms();
-    removal.expires_ms = err ? now_ms : now_ms + REUSE_MS + READING_MS;
-    tarn_server_log_error("cleanup failed", tarn_call_remember(call, &removal));
-    TRY(err);
-    *out = tarn_json_dump(call->arena, tasks);
-    return tarn_call_remember(call, &(tarn_memo){TARN_MEMO_COPY, shown->name, *out, now_ms + REUSE_MS});
-}
-
-/* One at a time, which bounds the server's memory, and lets a second caller wait for the first one's copy. */
-static tarn_error *find_or_make_copy(tarn_call *call, const tarn_source *source, const showing *shown,
-                                     const char **out) {
-    static pthread_mutex_t making = PTHREAD_MUTEX_INITIALIZER;
-    TRY(tarn_call_recall(call, TARN_MEMO_COPY, shown->name, out));
-    if (*out) return NULL;
-    LOCKED(&making);
-    TRY(tarn_call_recall(call, TARN_MEMO_COPY, shown->name, out));
-    return *out ? NULL : make_copy(call, source, shown, out);
-}
-
 /* A policy says what may be seen of today's rows. An older version may hold what has since been moved out of sight. */
 static tarn_error *show_asked(tarn_call *call, const tarn_source *source, const tarn_plan_request *request,
                               showing *out) {
@@ -195,11 +136,12 @@ static tarn_error *show_asked(tarn_call *call, const tarn_source *source, const 
 
 tarn_error *tarn_copy_plan(tarn_call *call, const tarn_source *source, const tarn_plan_request *request, json_t **out) {
     showing shown = {0};
-    const char *tasks = NULL;
     TRY(show_asked(call, source, request, &shown));
     TRY(check_bindings(call, source, &shown));
-    TRY(withhold(call, source, find_or_make_copy(call, source, &shown, &tasks)));
-    TRY(tarn_json_parse(tarn_str_of(tasks), out));
-    tarn_json_keep(call->arena, *out);
+    tarn_copy_request wanted = {source, shown.table, &shown.stand_in, shown.index_name};
+    TRY(tarn_blame_request(tarn_plan_request_filter(call->arena, request, &shown.table->schema, &wanted.filter)));
+    tarn_files files = {0};
+    TRY(withhold(call, source, tarn_copy_files(call, &wanted, &files)));
+    *out = tarn_iceberg_stand_in_tasks(call->arena, files);
     return NULL;
 }
