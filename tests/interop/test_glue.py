@@ -125,17 +125,32 @@ def test_a_commit_records_the_aws_caller(db, uri, glue):
         ("format = 'iceberg'", None, True),
         ("format = 'iceberg', 'gc.enabled' = 'false'", None, False),
         ("format = 'iceberg'", "twin", False),
-        ("format = 'delta'", "nested", False),
+        ("format = 'iceberg'", "second name", False),
+        ("format = 'delta'", "second name", False),
+        ("format = 'delta'", "nested", True),
+        ("format = 'delta'", "notes", True),
     ],
 )
-def test_a_purge_takes_no_files_of_another_table(uri, client, tmp_path, options, neighbour, is_purged):
+def test_a_purge_takes_only_files_that_the_table_owns(uri, client, tmp_path, options, neighbour, is_purged):
+    def files():
+        return {path for path in folder.rglob("*") if path.is_file()}
+
     folder = tmp_path / "t"
-    db = attach(f"{uri}&purge=true").execute("CREATE SCHEMA lake.s")
+    db = attach(f"{uri}&purge=true").execute("CREATE SCHEMA lake.s; CREATE SCHEMA lake.other")
     db.execute(f"CREATE TABLE lake.s.t WITH ({options}, location = '{folder}') AS SELECT 1 AS id")
+    db.execute("UPDATE lake.s.t SET id = 2; CALL tarn_checkpoint('lake.s.t')")
+    own = files()
     if neighbour == "nested":
         write_deltalake(folder / "inner", pa.table({"id": [2]}))
+    if neighbour == "notes":
+        (folder / "notes.parquet").write_text("somebody's")
     if neighbour == "twin":
         GlueCatalog("other", client=client).create_table("s.twin", pa.schema({"id": pa.int64()}), location=str(folder))
-    before = set(folder.rglob("*"))
+    if neighbour == "second name":
+        table = client.get_table(DatabaseName="s", Name="t")["Table"]
+        alias = {key: table[key] for key in ("TableType", "Parameters", "StorageDescriptor")}
+        client.create_table(DatabaseName="other", TableInput=alias | {"Name": "alias"})
+    before = files()
     db.execute("DROP TABLE lake.s.t")
-    assert set(folder.rglob("*")) == (set() if is_purged else before)
+    assert files() == (before - own if is_purged else before)
+    assert folder.exists() == (neighbour is not None or not is_purged)

@@ -104,11 +104,11 @@ def test_read_grants_are_mirrored_in_lake_formation(glue_uri, glue, cli, tmp_pat
         )
         workspace.grants["main.s.t"] = {}
         workspace.tables["main.s.u"]["row_filter"] = {"function_name": "main.s.eu"}
-        assert [row.split(":")[0] for row in sync().values()] == ["updated", "skipped", "skipped"]
+        assert [row.split(":")[0] for row in sync().values()] == ["updated", "withdrawn", "skipped"]
         assert granted() == {("t", role("admins")), ("u", role("other"))}
 
         workspace.policies["main.s.t"] = [{"name": "hide_pii", "policy_type": "POLICY_TYPE_COLUMN_MASK"}]
-        assert sync()["s.t"].startswith('skipped: the attribute-based policy "hide_pii" may apply to it')
+        assert sync()["s.t"].startswith('withdrawn: the attribute-based policy "hide_pii" may apply to it')
         assert granted() == {("u", role("other"))}
 
     assert "can't read the source's" in cli("sync", "lake", glue_uri, "--grants", "map.json", status=1).stderr

@@ -42,6 +42,12 @@ def age(folder):
         os.utime(path, (1, 1))
 
 
+def let_drops_expire(root):
+    age(root)
+    with attach(f"file://{root}") as later:
+        later.execute("CREATE SCHEMA lake.later")
+
+
 def spellings(folder, path):
     """Of a file in `t2`, for the metadata of `t`."""
     link = folder / "link"
@@ -69,6 +75,7 @@ def test_delta_files_that_lie_elsewhere_are_left_when_they_are_removed(db, folde
     age(folder.parent)
     before = files(other)
     db.execute(f"{VACUUM.format('t')}; DROP TABLE t")
+    let_drops_expire(folder.parents[1])
     assert (files(other), folder.exists()) == (before, False)
 
 
@@ -106,6 +113,7 @@ def test_iceberg_logs_statistics_and_locations_that_point_elsewhere_remove_nothi
     age(folder.parent)
     before = files(other)
     db.execute(f"COMMENT ON TABLE t IS 'a'; COMMENT ON TABLE t IS 'b'; {VACUUM.format('t')}; DROP TABLE t")
+    let_drops_expire(folder.parents[1])
     assert (files(other), folder.exists()) == (before, False)
 
 
