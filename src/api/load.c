@@ -2,6 +2,7 @@
 #include "api/load.h"
 
 #include "duckdb/client.h"
+#include "duckdb/load_client.h"
 
 #include <stdlib.h>
 
@@ -23,6 +24,7 @@ tarn_error *tarn_connection_load(tarn_connection *connection, tarn_load_request 
     OWNED(tarn_report) report = calloc(1, sizeof(*report));
     if (!report) abort();
     TRY(tarn_options_read(&report->arena, options, &request.options));
+    request.client = &tarn_duckdb_load_client;
     TRY(tarn_load_run(&connection->engine, &report->arena, &request, &report->load));
     if (out) *out = STEAL(report);
     return NULL;

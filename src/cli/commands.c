@@ -51,8 +51,7 @@ const tarn_command tarn_commands[] = {
         FLAGS({"limit", "N", "only the newest N"}),
         "tarn history shop.orders --limit 10",
         PROCEDURE("tarn_history"),
-        .brief = "version, date_trunc('second', timestamp) AS timestamp, operation, inserted, updated, deleted, "
-                 "\"user\", engine",
+        .brief = "version, timestamp, operation, inserted, updated, deleted, \"user\", engine",
     },
     {
         "lineage",

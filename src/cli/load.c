@@ -2,6 +2,7 @@
 #include "base/json.h"
 #include "cli/internal/command.h"
 #include "cli/internal/progress.h"
+#include "duckdb/load_client.h"
 #include "load/options.h"
 #include "spark/spark.h"
 
@@ -14,6 +15,8 @@ static tarn_error *load(tarn_invocation *call, tarn_load_report *out) {
     tarn_load_request request = {
         .table = call->operands.items[0],
         .files = {call->operands.items + 1, call->operands.count - 1},
+        .client = &tarn_duckdb_load_client,
+        .owns_database = true,
         .options = call->flags,
         .spark = tarn_spark_for_load(spark),
         .on_step = tarn_progress_step,
@@ -46,26 +49,30 @@ static tarn_str number_cell(tarn_arena *arena, int64_t number) {
     return number < 0 ? (tarn_str){0} : tarn_str_of(tarn_text_format(arena, "%" PRId64, number));
 }
 
+static tarn_str list_cell(tarn_arena *arena, tarn_strings texts) {
+    json_auto_t *list = json_array();
+    EACH(text, texts) json_array_append_new(list, json_string(*text));
+    return tarn_str_of(tarn_json_dump(arena, list));
+}
+
 static tarn_error *print_row(const tarn_invocation *call, const tarn_load_report *report) {
     tarn_output_column columns[] = {
         {"table", TARN_CELLS_TEXT},     {"version", TARN_CELLS_NUMBER}, {"inserted", TARN_CELLS_NUMBER},
         {"updated", TARN_CELLS_NUMBER}, {"deleted", TARN_CELLS_NUMBER}, {"unchanged", TARN_CELLS_NUMBER},
         {"created", TARN_CELLS_JSON},   {"committed", TARN_CELLS_JSON}, {"added_columns", TARN_CELLS_JSON},
+        {"notes", TARN_CELLS_JSON},     {"warnings", TARN_CELLS_JSON},
     };
-    json_t *added = tarn_json_keep(call->arena, json_array());
-    EACH(name, report->added_columns) json_array_append_new(added, json_string(*name));
+    enum { ONLY_IN_JSON = 2 };
     tarn_str cells[COUNT(columns)] = {
-        tarn_str_of(call->operands.items[0]),
-        number_cell(call->arena, report->version),
-        number_cell(call->arena, report->inserted),
-        number_cell(call->arena, report->updated),
-        number_cell(call->arena, report->deleted),
-        number_cell(call->arena, report->unchanged),
-        report->created ? STR("true") : STR("false"),
-        report->committed ? STR("true") : STR("false"),
-        tarn_str_of(tarn_json_dump(call->arena, added)),
+        tarn_str_of(call->operands.items[0]),          number_cell(call->arena, report->version),
+        number_cell(call->arena, report->inserted),    number_cell(call->arena, report->updated),
+        number_cell(call->arena, report->deleted),     number_cell(call->arena, report->unchanged),
+        report->created ? STR("true") : STR("false"),  report->committed ? STR("true") : STR("false"),
+        list_cell(call->arena, report->added_columns), list_cell(call->arena, report->notes),
+        list_cell(call->arena, report->warnings),
     };
-    SCOPED(tarn_output) output = {stdout, call->format, columns, COUNT(columns)};
+    size_t count = COUNT(columns) - (call->format == TARN_OUTPUT_JSON ? 0 : ONLY_IN_JSON);
+    SCOPED(tarn_output) output = {stdout, call->format, columns, count};
     tarn_output_row(&output, cells);
     return tarn_output_finish(&output);
 }

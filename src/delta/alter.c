@@ -151,12 +151,14 @@ static tarn_error *set_properties(tarn_delta_draft *draft, tarn_properties prope
     return tarn_delta_draft_set_properties(draft, properties);
 }
 
-// The rows, the schema and the settings go back. The protocol and the counters that keep things unique never do.
+// The rows, the schema, the settings and the applications' batches go back. The protocol and the counters that keep
+// things unique never do.
 static void restore(tarn_delta_draft *draft, tarn_snapshot *snapshot, tarn_snapshot *target) {
     const tarn_delta_state *past = tarn_delta_state_of(target);
     *draft = tarn_delta_draft_begin(draft->arena, snapshot, past->layout);
     draft->state.segment = past->segment;
     draft->state.totals = past->totals;
+    draft->state.transactions = past->transactions;
     draft->state.restores = true;
     tarn_delta_settings_carry(draft->arena, &snapshot->properties, DELTA_OUTLASTS_RESTORE, &draft->properties);
     EACH(field, draft->schema.fields) {

@@ -15,7 +15,25 @@ static tarn_error *store_identity(const tarn_delta_draft *draft, tarn_field *fie
     return NULL;
 }
 
-static tarn_error *define_columns(tarn_delta_draft *draft) {
+// A column's metadata holds its rules as Spark wrote them, and whatever other engines have noted about it.
+static void inherit_metadata(tarn_arena *arena, const tarn_fields *earlier, const tarn_fields *fields) {
+    EACH(field, *fields) {
+        const tarn_field *old = tarn_fields_find(earlier, field->name);
+        if (!old) continue;
+        bool same_kind = field->type.kind == old->type.kind;
+        const char *key;
+        json_t *value;
+        json_object_foreach(json_object_get(old->origin, "metadata"), key, value) {
+            bool is_of_old_files = tarn_text_starts(key, "delta.columnMapping.") || tarn_text_starts(key, "parquet.") ||
+                                   !strcmp(key, DELTA_TYPE_CHANGES);
+            if (!is_of_old_files && (same_kind || strcmp(key, DELTA_BOUNDED_TEXT) != 0))
+                tarn_delta_field_set(arena, field, key, json_incref(value));
+        }
+        if (same_kind) inherit_metadata(arena, &old->type.children, &field->type.children);
+    }
+}
+
+static tarn_error *define_columns(tarn_delta_draft *draft, const tarn_fields *inherited) {
     TRY(tarn_schema_validate(&draft->schema));
     EACH(field, draft->schema.fields) TRY(tarn_delta_draft_adopt_types(draft, field));
     tarn_delta_field_list fields = tarn_delta_schema_fields(draft->arena, &draft->schema);
@@ -23,9 +41,13 @@ static tarn_error *define_columns(tarn_delta_draft *draft) {
         (*field)->id = TARN_NO_ID;
         (*field)->stored_name = (*field)->name;
     }
+    inherit_metadata(draft->arena, inherited, &draft->schema.fields);
     EACH(field, draft->schema.fields) {
-        TRY(tarn_delta_draft_set_rule(draft, field, DELTA_DEFAULT, field->default_sql));
-        TRY(tarn_delta_draft_set_rule(draft, field, DELTA_GENERATION, field->generated_sql));
+        const tarn_field *old = tarn_fields_find(inherited, field->name) ?: &(tarn_field){0};
+        if (!tarn_text_equal(field->default_sql, old->default_sql))
+            TRY(tarn_delta_draft_set_rule(draft, field, DELTA_DEFAULT, field->default_sql));
+        if (!tarn_text_equal(field->generated_sql, old->generated_sql))
+            TRY(tarn_delta_draft_set_rule(draft, field, DELTA_GENERATION, field->generated_sql));
         if (field->identity) TRY(store_identity(draft, field));
     }
     return NULL;
@@ -93,7 +115,10 @@ tarn_error *tarn_delta_define(const tarn_table_ref *ref, tarn_snapshot *replaced
                               .comment = definition->comment,
                               .cluster_by = &definition->sort_by};
     if (replaced) TRY(begin_replacing(&draft, replaced));
-    TRY(define_columns(&draft));
+    const tarn_snapshot *inherited = definition->inherits ?: &(tarn_snapshot){0};
+    EACH(property, inherited->properties)
+        tarn_properties_set(&scratch, &draft.properties, property->key, property->value);
+    TRY(define_columns(&draft, &inherited->schema.fields));
     TRY(define_partitions(&draft, definition->partition_by));
     TRY(tarn_delta_draft_set_properties(&draft, definition->properties));
     EACH(check, definition->checks) TRY(tarn_delta_draft_add_check(&draft, check->name, check->sql));

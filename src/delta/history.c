@@ -21,6 +21,16 @@ static int64_t first_metric(tarn_str metrics, const char *const *names) {
 }
 #define METRIC(...) first_metric(metrics, (const char *const[]){__VA_ARGS__, NULL})
 
+static bool has_mode(tarn_str info, const char *mode) {
+    tarn_str stored = tarn_delta_raw_member(tarn_delta_raw_member(info, "operationParameters"), "mode");
+    return tarn_str_equal(stored, tarn_str_of(mode));
+}
+
+static const char *operation_of(tarn_arena *arena, tarn_str info) {
+    const char *operation = info_text(arena, info, "operation");
+    return tarn_text_equal(operation, "WRITE") && has_mode(info, "\"Overwrite\"") ? "OVERWRITE" : operation;
+}
+
 static tarn_row_counts counts_of(tarn_str info, const char *operation) {
     tarn_str metrics = tarn_delta_raw_member(info, "operationMetrics");
     tarn_row_counts counts = {
@@ -36,9 +46,8 @@ static tarn_row_counts counts_of(tarn_str info, const char *operation) {
         counts.inserted = counts.deleted = 0;
     } else if (!tarn_text_equal(operation, "MERGE")) {
         counts.inserted = METRIC("numOutputRows", "num_added_rows");
-        tarn_str mode = tarn_delta_raw_member(tarn_delta_raw_member(info, "operationParameters"), "mode");
         if (counts.inserted != TARN_UNKNOWN) counts.updated = 0;
-        if (tarn_str_equal(mode, STR("\"Append\""))) counts.deleted = counts.copied = 0;
+        if (has_mode(info, "\"Append\"")) counts.deleted = counts.copied = 0;
     }
     return counts;
 }
@@ -54,7 +63,7 @@ static tarn_history_entry describe(tarn_arena *arena, const tarn_delta_layout *l
     tarn_history_entry entry = {.version = commit->file.version,
                                 .snapshot_id = TARN_UNKNOWN,
                                 .timestamp_ms = tarn_delta_commit_time_ms(layout, &commit->file, info),
-                                .operation = info_text(arena, info, "operation"),
+                                .operation = operation_of(arena, info),
                                 .user = info_text(arena, info, "userName") ?: info_text(arena, info, "userId"),
                                 .engine =
                                     info_text(arena, info, "engineInfo") ?: info_text(arena, info, "clientVersion")};
@@ -135,7 +144,7 @@ static tarn_error *effect_of(replayer *replay, const tarn_delta_entry *commit, t
                                     &after));
     if (!before) replay->layout = before = after;
     out->change_id = info_text(arena, commit->info, "txnId");
-    out->operation = info_text(arena, commit->info, "operation");
+    out->operation = operation_of(arena, commit->info);
     out->alters = commit->protocol || commit->metadata || json_object_get(commit->domains, DELTA_CLUSTERING_DOMAIN);
     out->rearranges = !has_action(commit, DELTA_ADD, true) && !has_action(commit, DELTA_REMOVE, true);
     const char *app_id;

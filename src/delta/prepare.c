@@ -55,11 +55,13 @@ static void put_info(tarn_buf *out, const tarn_delta_commit *commit, int64_t tim
         tarn_delta_raw_put_i64(out, "inCommitTimestamp", timestamp_ms);
     tarn_delta_raw_put_i64(out, "timestamp", timestamp_ms);
     tarn_delta_raw_put_text(out, "userName", change->user);
-    tarn_delta_raw_put_text(out, "operation", change->operation);
-    tarn_delta_raw_put(out, "operationParameters",
-                       !tarn_text_equal(change->operation, "WRITE") ? STR("{}")
-                       : removes                                    ? STR("{\"mode\":\"Overwrite\"}")
-                                                                    : STR("{\"mode\":\"Append\"}"));
+    // Spark and delta-rs record an overwrite as a mode of WRITE.
+    bool overwrites = tarn_text_equal(change->operation, "OVERWRITE");
+    tarn_str parameters = STR("{}");
+    if (overwrites || tarn_text_equal(change->operation, "WRITE"))
+        parameters = overwrites || removes ? STR("{\"mode\":\"Overwrite\"}") : STR("{\"mode\":\"Append\"}");
+    tarn_delta_raw_put_text(out, "operation", overwrites ? "WRITE" : change->operation);
+    tarn_delta_raw_put(out, "operationParameters", parameters);
     if (change->base) tarn_delta_raw_put_i64(out, "readVersion", change->base->version);
     tarn_delta_raw_put_text(out, "isolationLevel", change->rearranges ? "SnapshotIsolation" : "Serializable");
     tarn_delta_raw_put(out, "isBlindAppend", removes || change->reads.count ? STR("false") : STR("true"));
@@ -119,6 +121,24 @@ static int64_t row_id_mark(const tarn_delta_state *state) {
     return tarn_delta_raw_i64(tarn_delta_raw_member(tarn_str_of(configuration), "rowIdHighWaterMark"), -1);
 }
 
+static void put_batch(tarn_buf *out, const tarn_delta_commit *commit, const char *app_id, int64_t version) {
+    json_auto_t *transaction = json_pack("{ss sI sI}", "appId", app_id, "version", (json_int_t)version, "lastUpdated",
+                                         (json_int_t)commit->now_ms);
+    put_action(out, "txn", transaction);
+}
+
+// The log can't remove an application's version, so one that had no batch gets -1, which Spark also gives for none.
+static void take_back_batches(tarn_buf *out, const tarn_delta_commit *commit, json_t *present, const json_t *past) {
+    const char *app_id;
+    json_t *transaction;
+    json_object_foreach(present, app_id, transaction) {
+        const json_t *had = json_object_get(json_object_get(past, app_id), "version");
+        int64_t version = had ? json_integer_value(had) : -1;
+        if (version != json_integer_value(json_object_get(transaction, "version")))
+            put_batch(out, commit, app_id, version);
+    }
+}
+
 static void put_table_actions(tarn_buf *out, const tarn_delta_commit *commit, const tarn_delta_state *before,
                               int64_t timestamp_ms) {
     const tarn_change *change = commit->change;
@@ -129,13 +149,10 @@ static void put_table_actions(tarn_buf *out, const tarn_delta_commit *commit, co
     if (!present || change->replaces ||
         (metadata != present->metadata_action && !json_equal(metadata, present->metadata_action)))
         put_action(out, "metaData", metadata);
-    if (change->app_id) {
-        json_auto_t *transaction =
-            json_pack("{ss sI sI}", "appId", change->app_id, "version", (json_int_t)change->app_version, "lastUpdated",
-                      (json_int_t)commit->now_ms);
-        put_action(out, "txn", transaction);
-    }
-    json_t *clustering = json_object_get(tarn_delta_state_of(change->draft)->domains, DELTA_CLUSTERING_DOMAIN);
+    const tarn_delta_state *draft = tarn_delta_state_of(change->draft);
+    if (change->app_id) put_batch(out, commit, change->app_id, change->app_version);
+    if (draft->restores) take_back_batches(out, commit, before->transactions, draft->transactions);
+    json_t *clustering = json_object_get(draft->domains, DELTA_CLUSTERING_DOMAIN);
     json_t *had =
         change->base ? json_object_get(tarn_delta_state_of(change->base)->domains, DELTA_CLUSTERING_DOMAIN) : NULL;
     if (clustering && !json_equal(clustering, had)) put_action(out, "domainMetadata", clustering);

@@ -2,6 +2,7 @@
 #include "base/log.h"
 #include "base/random.h"
 #include "base/url.h"
+#include "iceberg/internal/batches.h"
 #include "iceberg/internal/write.h"
 
 #include <inttypes.h>
@@ -62,19 +63,20 @@ static tarn_error *add_snapshot(tarn_iceberg_writer *writer, const tarn_change *
         changes_rows(change) || change->app_id || draft->compacts || parent != previous || (change->replaces && parent);
     if (!*added) return NULL;
     writer->compacts = draft->compacts;
+    if (change->app_id)
+        writer->batches = tarn_iceberg_claimed_batch(writer->arena, change->app_id, change->app_version);
+    else if (draft->is_detached && !change->replaces && !strcmp(draft->branch, ICEBERG_MAIN))
+        writer->batches = tarn_iceberg_restored_batches(writer->arena, metadata, parent);
     TRY(tarn_iceberg_write_snapshot(writer, parent, previous, change, updates));
     tarn_iceberg_update_ref(updates, metadata, draft->branch, "branch", writer->snapshot_id);
     return NULL;
 }
 
 /* What must outlive snapshots, or has none to be in. */
-static tarn_error *add_own_properties(tarn_arena *arena, const tarn_change *change, bool has_snapshot,
+static tarn_error *add_own_properties(const tarn_iceberg_writer *writer, const tarn_change *change, bool has_snapshot,
                                       json_t *updates) {
-    tarn_properties own = {0};
-    if (!has_snapshot && change->id) tarn_properties_set(arena, &own, ICEBERG_CHANGE_ID, change->id);
-    if (change->app_id)
-        tarn_properties_set(arena, &own, tarn_text_format(arena, ICEBERG_APP_VERSION "%s", change->app_id),
-                            tarn_text_format(arena, "%" PRId64, change->app_version));
+    tarn_properties own = writer->batches;
+    if (!has_snapshot && change->id) tarn_properties_set(writer->arena, &own, ICEBERG_CHANGE_ID, change->id);
     return tarn_iceberg_update_properties(updates, own);
 }
 
@@ -164,7 +166,7 @@ static tarn_error *write_commit(tarn_snapshot *newest, tarn_engine *engine, tarn
     bool has_snapshot = false;
     if (changes_rows(change)) TRY(tarn_iceberg_write_rules(staged, arena, &(tarn_write_rules){0}));
     TRY(add_snapshot(&writer, change, updates, &has_snapshot));
-    TRY(add_own_properties(arena, change, has_snapshot, updates));
+    TRY(add_own_properties(&writer, change, has_snapshot, updates));
     if (base) tarn_iceberg_require(requirements, base->metadata, "table-uuid");
     if (base && has_snapshot) {
         tarn_iceberg_require(requirements, base->metadata, "current-schema-id");

@@ -38,10 +38,13 @@ tarn_error *tarn_iceberg_adopt_fields(tarn_arena *arena, const tarn_fields *fiel
     return NULL;
 }
 
-/* A replacement has only the properties that it is given, and those that its history needs. */
+/* A replacement has only the properties that it is given or inherits, and those that its history needs. */
 static tarn_properties all_properties(tarn_iceberg_draft *draft, const tarn_definition *definition) {
     tarn_arena *arena = &draft->arena;
     tarn_properties wanted = tarn_properties_copy(arena, &definition->properties);
+    if (definition->inherits)
+        EACH(property, definition->inherits->properties)
+            if (!tarn_properties_get(&wanted, property->key)) PUSH(arena, &wanted, *property);
     if (definition->comment) tarn_properties_set(arena, &wanted, "comment", definition->comment);
     // Each metadata file repeats the whole history, so keeping them all would take space by the square of it.
     if (!tarn_properties_get(&wanted, ICEBERG_DELETE_AFTER_COMMIT)) {
@@ -55,6 +58,30 @@ static tarn_properties all_properties(tarn_iceberg_draft *draft, const tarn_defi
             PUSH(arena, &wanted, (tarn_property){property->key});
     }
     return wanted;
+}
+
+static const tarn_field *heir_of(const tarn_schema *schema, const tarn_field *old) {
+    const tarn_field *parent = old->parent ? heir_of(schema, old->parent) : NULL;
+    if (old->parent && !parent) return NULL;
+    return tarn_fields_find(parent ? &parent->type.children : &schema->fields, old->name);
+}
+
+/* Together, the identifier fields say which rows are the same, so none of them can be left out. */
+static tarn_error *inherit_identifiers(tarn_arena *arena, const tarn_snapshot *from, const tarn_schema *schema,
+                                       json_t **out) {
+    const tarn_iceberg_metadata *metadata = tarn_iceberg_table_of((tarn_snapshot *)from)->metadata;
+    json_t *ids = json_object_get(tarn_iceberg_find_schema(metadata, metadata->schema_id), "identifier-field-ids");
+    for (size_t i = 0; i < json_array_size(ids); i++) {
+        const tarn_field *old = tarn_schema_find_id(&from->schema, (int32_t)json_integer_value(json_array_get(ids, i)));
+        if (!old) continue;
+        const tarn_field *heir = heir_of(schema, old);
+        if (!heir || heir->type.kind == TARN_FLOAT || heir->type.kind == TARN_DOUBLE || heir->type.kind >= TARN_VARIANT)
+            return tarn_fail(TARN_INVALID, "cannot keep identifier field \"%s\": %s", tarn_field_path(arena, old),
+                             heir ? "its new type can't identify rows" : "there is no such column");
+        if (!*out) *out = tarn_json_keep(arena, json_array());
+        json_array_append_new(*out, json_integer(heir->id));
+    }
+    return NULL;
 }
 
 tarn_error *tarn_iceberg_define(const tarn_table_ref *ref, tarn_snapshot *replaced, const tarn_definition *definition,
@@ -78,9 +105,12 @@ tarn_error *tarn_iceberg_define(const tarn_table_ref *ref, tarn_snapshot *replac
     TRY(tarn_terms_resolve(arena, &schema, definition->partition_by, &partitioning));
     TRY(tarn_terms_resolve(arena, &schema, definition->sort_by, &order));
 
+    json_t *identifier_ids = NULL;
+    if (definition->inherits) TRY(inherit_identifiers(arena, definition->inherits, &schema, &identifier_ids));
+
     tarn_iceberg_draft_table(&draft, ref);
     TRY(tarn_iceberg_draft_properties(&draft, all_properties(&draft, definition)));
-    TRY(tarn_iceberg_draft_schema(&draft, &schema, NULL));
+    TRY(tarn_iceberg_draft_schema(&draft, &schema, identifier_ids));
     TRY(tarn_iceberg_draft_partitioning(&draft, &schema, partitioning));
     tarn_iceberg_draft_sort_order(&draft, order);
     return tarn_iceberg_draft_finish(&draft, ref, out);

@@ -1,6 +1,7 @@
 /* From a change to a snapshot: which entries come and go. */
 #include "base/random.h"
 #include "base/time.h"
+#include "iceberg/internal/batches.h"
 #include "iceberg/internal/write.h"
 
 #include <inttypes.h>
@@ -195,8 +196,8 @@ static json_t *snapshot_json(const tarn_iceberg_writer *writer, const tarn_icebe
                              const char *list_path, json_t *summary) {
     const tarn_iceberg_metadata *metadata = writer->table->metadata;
     int64_t now_ms = tarn_time_now_ms();
-    // Other engines refuse a log that runs backwards. A draft's own time is not in the log.
-    if (metadata->log.count) now_ms = MAX(now_ms, metadata->log.items[metadata->log.count - 1].timestamp_ms);
+    // Other engines refuse a log that runs backwards, and a time must name one snapshot. A draft's is not in the log.
+    if (metadata->log.count) now_ms = MAX(now_ms, metadata->log.items[metadata->log.count - 1].timestamp_ms + 1);
     json_t *json =
         json_pack("{s:I, s:I, s:s, s:i, s:o}", "snapshot-id", (json_int_t)writer->snapshot_id, "timestamp-ms",
                   (json_int_t)now_ms, "manifest-list", list_path, "schema-id", metadata->schema_id, "summary", summary);
@@ -228,6 +229,7 @@ tarn_error *tarn_iceberg_write_snapshot(tarn_iceberg_writer *writer, const tarn_
     json_t *summary = tarn_iceberg_summary(writer, parent, change, next.pieces, manifests);
     if (previous && previous != parent)
         json_object_set_new(summary, ICEBERG_FOLLOWS, json_sprintf("%" PRId64, previous->id));
+    tarn_iceberg_note_batches(writer->arena, writer->table->metadata, writer->batches, summary);
     json_array_append_new(updates, json_pack("{s:s, s:o}", "action", "add-snapshot", "snapshot",
                                              snapshot_json(writer, parent, list_path, summary)));
     return NULL;

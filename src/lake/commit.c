@@ -4,6 +4,7 @@
 #include "base/interrupt.h"
 #include "base/log.h"
 #include "base/url.h"
+#include "lake/internal/difference.h"
 #include "lake/internal/lineage.h"
 #include "lake/internal/txn.h"
 #include "lake/uniform.h"
@@ -325,6 +326,17 @@ static tarn_error *plan(committer *c) {
     return NULL;
 }
 
+/* No statement has counted the rows that a replacement removes. */
+static tarn_error *count_replaced_rows(committer *c) {
+    EACH(m, c->moves) {
+        if (!m->change.replaces || !m->change.base) continue;
+        tarn_row_counts replaced, *counts = &m->change.counts;
+        TRY(tarn_count_difference(m->change.base, NULL, c->engine, &replaced));
+        counts->deleted = replaced.deleted == TARN_UNKNOWN ? TARN_UNKNOWN : counts->deleted + replaced.deleted;
+    }
+    return NULL;
+}
+
 static tarn_error *unresolved(tarn_error *cause) {
     tarn_error *err =
         tarn_fail(TARN_UNSURE, "could not tell whether the transaction was committed: %s", cause->message);
@@ -339,6 +351,7 @@ tarn_error *tarn_txn_commit(tarn_txn *txn, tarn_engine *engine, tarn_arena *aren
     committer c = {.txn = txn, .engine = engine, .arena = &scratch, .attempt = &latest};
     *out = (tarn_receipts){0};
     TRY(plan(&c));
+    TRY(count_replaced_rows(&c));
     tarn_error *err = c.moves.count ? decide(&c) : NULL;
     if (!err && c.in_doubt) err = sync_again(&c);
     if (err && c.in_doubt) txn->state = TARN_TXN_IN_DOUBT;

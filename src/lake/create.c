@@ -1,9 +1,12 @@
 /* CREATE TABLE: a new table, the replacement of one, or a name for one that is already at the chosen location. */
 #include "base/url.h"
+#include "lake/internal/inherit.h"
 #include "lake/internal/txn.h"
 
 #include <string.h>
 #include <strings.h>
+
+#define INHERIT "tarn.inherit"
 
 typedef struct {
     tarn_table_draft draft;
@@ -13,9 +16,10 @@ typedef struct {
 } creation;
 
 typedef struct {
-    tarn_definition definition; // without the two below
+    tarn_definition definition; // without the three below
     const tarn_format *format;  // NULL unless the user chose
     const char *location;       // the same
+    bool inherits;
 } request;
 
 static tarn_error *read_request(tarn_arena *arena, const tarn_definition *definition, request *out) {
@@ -27,6 +31,8 @@ static tarn_error *read_request(tarn_arena *arena, const tarn_definition *defini
         } else if (strcasecmp(property->key, "location") == 0) {
             if (!*property->value) return tarn_fail(TARN_INVALID, "a table's location cannot be empty");
             out->location = tarn_url_normalize(arena, property->value);
+        } else if (strcmp(property->key, INHERIT) == 0) {
+            TRY(tarn_properties_bool(&definition->properties, INHERIT, &out->inherits));
         } else {
             tarn_properties_set(arena, &out->definition.properties, property->key, property->value);
         }
@@ -222,6 +228,39 @@ static bool can_stay(const tarn_node *occupant, const request *wanted) {
            (!wanted->location || strcmp(wanted->location, occupant->entry->ref.location) == 0);
 }
 
+static tarn_error *inherit(tarn_txn *txn, tarn_engine *engine, tarn_arena *arena, tarn_node *occupant,
+                           request *wanted) {
+    tarn_table *table = NULL;
+    TRY(tarn_txn_open_node(txn, engine, occupant, &table));
+    if (table->entry.format != wanted->format)
+        return tarn_fail(TARN_INVALID, "cannot keep the definition of a table in another format");
+    tarn_error *err = tarn_txn_permit(txn, table, TARN_CHANGE_DEFINITION);
+    if (tarn_error_catch(&err, TARN_UNSUPPORTED)) return NULL; // all of it stays: see draft_replacement
+    TRY(err);
+    return tarn_inherit_definition(engine, arena, tarn_table_draft_of(table), &wanted->definition);
+}
+
+static tarn_error *draft(tarn_txn *txn, tarn_engine *engine, request *wanted, creation *made, tarn_snapshot **out) {
+    SCOPED(tarn_arena) scratch = {0};
+    if (wanted->inherits && made->occupant) TRY(inherit(txn, engine, &scratch, made->occupant, wanted));
+    TRY(can_stay(made->occupant, wanted) ? draft_replacement(txn, engine, wanted, made, out)
+                                         : draft_new(txn, engine, wanted, made, out));
+    return wanted->definition.inherits ? tarn_inherit_check_rules(engine, *out) : NULL;
+}
+
+/* The user may not know that the table has the part that doesn't fit. */
+static tarn_error *explain_misfit(tarn_error *err, const tarn_snapshot *table) {
+    if (err->code != TARN_INVALID && err->code != TARN_UNSUPPORTED && err->code != TARN_ENGINE &&
+        err->code != TARN_NOT_FOUND)
+        return err;
+    err = tarn_error_context(err, "replacing table \"%s\", which keeps its partitioning, properties and rules",
+                             table->ref.name);
+    if (err->hint) return err;
+    return tarn_error_hint(
+        err, "Make the new columns fit, give another --partition-by or --property, or drop the rule first. "
+             "A plain CREATE OR REPLACE TABLE keeps none of them.");
+}
+
 tarn_error *tarn_txn_draft_table(tarn_txn *txn, tarn_engine *engine, tarn_strings name,
                                  const tarn_definition *definition, tarn_if_exists if_exists,
                                  const tarn_table_draft **out) {
@@ -232,8 +271,8 @@ tarn_error *tarn_txn_draft_table(tarn_txn *txn, tarn_engine *engine, tarn_string
     TRY(begin_creation(txn, name, definition, if_exists, &wanted, &made));
     if (!made) return NULL;
     OWNED(tarn_snapshot) snapshot = NULL;
-    TRY(can_stay(made->occupant, &wanted) ? draft_replacement(txn, engine, &wanted, made, &snapshot)
-                                          : draft_new(txn, engine, &wanted, made, &snapshot));
+    tarn_error *err = draft(txn, engine, &wanted, made, &snapshot);
+    if (err) return wanted.definition.inherits ? explain_misfit(err, wanted.definition.inherits) : err;
     TRY(tarn_check_column_names(snapshot));
     LOCKED(&txn->lock);
     made->draft.snapshot = tarn_snapshot_keep(&txn->arena, STEAL(snapshot));

@@ -64,6 +64,9 @@ static const char *combine(tarn_arena *arena, const char *earlier, const char *l
     if (prepares(later)) return prepares(earlier) ? "TRANSACTION" : earlier;
     if (strcmp(later, "WRITE") == 0 && creates(earlier)) return tarn_text_format(arena, "%s AS SELECT", earlier);
     if (strcmp(later, "WRITE") == 0 && tarn_text_ends(earlier, " AS SELECT")) return earlier;
+    bool has_deleted = strcmp(earlier, "DELETE") == 0 || strcmp(earlier, "OVERWRITE") == 0;
+    if (has_deleted && strcmp(later, "WRITE") == 0) return "OVERWRITE";
+    if (strcmp(earlier, "DELETE") == 0 && strcmp(later, "MERGE") == 0) return later;
     return prepares(earlier) || creates(earlier) ? later : "TRANSACTION";
 }
 

@@ -23,5 +23,5 @@ void tarn_table_close(tarn_table *table);
 TARN_OWNABLE(tarn_table)
 
 /* Names the operation for the table's history. A transaction of several kinds of statement becomes "TRANSACTION",
- * unless they only prepare for one, as adding a column does for a merge. */
+ * unless they only prepare for one, as adding a column does for a merge. A DELETE and then a WRITE is "OVERWRITE". */
 void tarn_table_note_operation(tarn_table *table, const char *operation);

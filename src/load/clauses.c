@@ -45,6 +45,15 @@ static const char *end_of_bare_action(const char *at) {
     return !*next || take(&(const char *){next}, "WHEN") ? next : NULL;
 }
 
+bool tarn_load_reaches_all_rows(tarn_strings clauses) {
+    EACH(clause, clauses)
+        for (const char *at = *clause; *skip_gap(at); at = token_end(skip_gap(at))) {
+            const char *ahead = at;
+            if (take(&ahead, "MATCHED") && take(&ahead, "BY") && take(&ahead, "SOURCE")) return true;
+        }
+    return false;
+}
+
 const char *tarn_load_complete_clause(tarn_arena *arena, const char *clause, const char *update_list,
                                       const char *insert_list) {
     tarn_buf out = {.arena = arena};

@@ -76,9 +76,11 @@ tarn_error *tarn_load_unpack(load_call *call, load_file *file) {
     return NULL;
 }
 
+/* This runs under the user's settings, for `file_search_path`, so it spells its order out. */
 static tarn_error *add_matches(tarn_engine *engine, tarn_arena *arena, const char *pattern, tarn_strings *paths) {
     OWNED(tarn_rows) rows = NULL;
-    const char *sql = tarn_text_format(arena, "FROM glob(%s) ORDER BY file", tarn_sql_literal(arena, pattern));
+    const char *sql =
+        tarn_text_format(arena, "FROM glob(%s) ORDER BY encode(file) ASC", tarn_sql_literal(arena, pattern));
     TRY(tarn_engine_query(engine, sql, NO_PARAMETERS, &rows));
     while (tarn_rows_next(rows)) PUSH(arena, paths, tarn_cell_text(arena, tarn_rows_cell(rows, 0)));
     return NULL;

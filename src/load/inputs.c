@@ -1,5 +1,4 @@
 /* Finds out what each input is, and which fields it has. */
-#include "engine/sql.h"
 #include "load/internal/records.h"
 
 #include <string.h>
@@ -74,29 +73,6 @@ static tarn_error *open_text(load_job *job, load_input *input, load_stream *stre
     return NULL;
 }
 
-/* DuckDB reads a decimal of over 38 digits as a DOUBLE, and doesn't say so. */
-static tarn_error *check_decimals(load_job *job, const load_input *input, const char *url) {
-    bool has_doubles = false;
-    EACH(field, input->fields) has_doubles |= field->column && strstr(field->type->sql, "DOUBLE");
-    if (!has_doubles) return NULL;
-    OWNED(tarn_rows) rows = NULL;
-    const char *sql = FORMAT(
-        job,
-        "SELECT coalesce(num_children, 0)::BIGINT, coalesce(precision, 0)::BIGINT FROM parquet_schema(%s) OFFSET 1",
-        url);
-    TRY(tarn_engine_query(job->engine, sql, NO_PARAMETERS, &rows));
-    EACH(field, input->fields) { // each is followed by all that it holds
-        for (int64_t left = 1; left && tarn_rows_next(rows); left += tarn_cell_i64(tarn_rows_cell(rows, 0)) - 1) {
-            if (!field->column || tarn_cell_i64(tarn_rows_cell(rows, 1)) <= 38) continue;
-            return tarn_error_hint(
-                tarn_load_fail(input->file, 0, "column \"%s\" has a decimal of over 38 digits, which would be rounded",
-                               field->name),
-                "Export it with fewer digits or as text, or leave it out with --ignore.");
-        }
-    }
-    return NULL;
-}
-
 static tarn_error *open_file(load_job *job, load_file *file);
 
 static tarn_error *open_workbook(load_job *job, load_file *file) {
@@ -127,9 +103,8 @@ static tarn_error *open_file(load_job *job, load_file *file) {
         input->file = *file;
     }
     input->format = LOAD_PARQUET;
-    const char *url = tarn_sql_literal(job->arena, tarn_sql_unglobbed(job->arena, file->url));
-    TRY(describe_fields(job, input, FORMAT(job, "read_parquet(%s, hive_partitioning = false)", url)));
-    return check_decimals(job, input, url);
+    TRY(describe_fields(job, input, tarn_load_parquet_scan(job, input, 1)));
+    return tarn_load_inspect_parquet(job, input);
 }
 
 /* A column that has had no value so far will most likely get one, and prove any guess wrong. */

@@ -6,6 +6,8 @@
 #include <string.h>
 
 #define PLACE LOAD_FILE ", " LOAD_LINE
+#define LOSES "\"_tarn$loses\""
+#define MUST_AGREE "\"_tarn$must_agree\""
 
 static const char *key_list(const load_job *job) {
     return tarn_load_join(job, job->keys, "%1$s", ", ");
@@ -73,8 +75,8 @@ static tarn_error *rank_rivals(load_job *job) {
         job->latest_by.count ? FORMAT(job, "rank() OVER (PARTITION BY %s ORDER BY %s) = 1", keys, order) : "true";
     const char *sql = FORMAT(job,
                              "CREATE TEMP TABLE %1$s AS SELECT " PLACE ", "
-                             "row_number() OVER (PARTITION BY %2$s ORDER BY %3$s, " LOAD_LINE " ASC) > 1 AS loses, "
-                             "count(*) OVER (PARTITION BY %2$s, " LOAD_FILE ") > 1 AND %4$s AS must_agree "
+                             "row_number() OVER (PARTITION BY %2$s ORDER BY %3$s, " LOAD_LINE " ASC) > 1 AS " LOSES ", "
+                             "count(*) OVER (PARTITION BY %2$s, " LOAD_FILE ") > 1 AND %4$s AS " MUST_AGREE " "
                              "FROM %5$s QUALIFY count(*) OVER (PARTITION BY %2$s) > 1",
                              name, keys, order, may_win, job->source);
     TRY(tarn_engine_run(job->engine, sql));
@@ -90,9 +92,15 @@ static const char *join_rivals(const load_job *job, const char *kind, const char
 /* Within one file, nothing says which of two different rows is right. */
 static tarn_error *check_agreement(load_job *job) {
     OWNED(tarn_rows) rows = NULL;
+    tarn_strings values = {0};
+    EACH(column, job->columns) {
+        PUSH(job->arena, &values, (*column)->sql);
+        if (tarn_load_equals_loosely((*column)->type))
+            PUSH(job->arena, &values, FORMAT(job, "%s::VARCHAR", (*column)->sql));
+    }
     const char *versions =
-        FORMAT(job, "SELECT " LOAD_FILE ", min(" LOAD_LINE ") AS " LOAD_LINE ", %s FROM %s GROUP BY ALL",
-               tarn_load_join(job, job->columns, "%1$s", ", "), join_rivals(job, "SEMI", "must_agree"));
+        FORMAT(job, "SELECT " LOAD_FILE ", min(" LOAD_LINE ") AS " LOAD_LINE ", %s FROM %s GROUP BY " LOAD_FILE ", %s",
+               key_list(job), join_rivals(job, "SEMI", MUST_AGREE), tarn_text_join(job->arena, values, ", "));
     const char *sql = FORMAT(job,
                              "SELECT " LOAD_FILE ", min(" LOAD_LINE "), max(" LOAD_LINE "), %s FROM (%s) "
                              "GROUP BY " LOAD_FILE ", %s HAVING count(*) > 1 ORDER BY 1, 2 LIMIT 1",
@@ -126,7 +134,7 @@ tarn_error *tarn_load_settle_keys(load_job *job) {
 
     TRY(rank_rivals(job));
     TRY(check_agreement(job));
-    job->source = join_rivals(job, "ANTI", "loses");
+    job->source = join_rivals(job, "ANTI", LOSES);
     return NULL;
 }
 

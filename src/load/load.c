@@ -79,7 +79,7 @@ static tarn_error *name_table(load_session *session) {
 static tarn_error *bound_memory(load_session *session) {
     // A failed transaction of the caller's would refuse the statement that lifts the bound.
     if (!session->call.owns_transaction || session->needs_all_memory) return NULL;
-    return tarn_load_bound_memory(&session->engine, &session->memory);
+    return tarn_load_bound_memory(&session->engine, session->call.request->owns_database, &session->memory);
 }
 
 /* Very wide rows or many partitions can need more than the bound. Says whether there was one to lift. */
@@ -89,7 +89,7 @@ static bool lift_memory_bound(load_session *session, const tarn_error *err) {
     return session->needs_all_memory = true;
 }
 
-/* A copy can be read again, and numbers its rows. */
+/* A copy can be read again, and numbers its rows. It is made under the user's settings, on which a view may depend. */
 static tarn_error *copy_relation(load_session *session) {
     load_call *call = &session->call;
     const char *copy = tarn_text_format(&session->arena, "temp.main.%s", tarn_load_temporary_name(&session->arena));
@@ -113,8 +113,7 @@ static tarn_error *find_inputs(load_session *session) {
         tarn_strings name;
         TRY(tarn_sql_parse_name(&session->arena, call->request->relation, &name));
         call->relation = tarn_sql_name(&session->arena, name);
-        bool may_be_rerun = call->owns_transaction && !call->request->rereadable;
-        return call->settings.keys.count || may_be_rerun ? copy_relation(session) : NULL;
+        return call->settings.keys.count || !call->request->rereadable ? copy_relation(session) : NULL;
     }
     if (!call->request->files.count) return REFUSE("Name the files after the table.", "there are no files to load");
     duckdb_connection_get_client_context(session->engine.connection, &session->context);
@@ -158,28 +157,37 @@ static tarn_error *load_rows(load_session *session, load_job *job, tarn_load_rep
     bool checks_keys_later = job->is_guessing && job->creates && job->inputs.count == 1 && !job->latest_by.count &&
                              !job->settings->delete_missing;
     if (job->keys.count && !checks_keys_later) TRY(tarn_load_settle_keys(job));
-    if (job->settings->delete_missing && !job->source_rows)
-        return REFUSE("To empty the table, use --overwrite or DELETE.",
-                      "cannot use --delete-missing with an empty source: it would delete every row");
+    TRY(tarn_load_check_not_empty(job));
     TRY(tarn_load_is_for_spark(job) ? tarn_load_stage(job, report, &session->for_spark) : tarn_load_write(job, report));
     if (job->keys.count && checks_keys_later) TRY(tarn_load_check_stored_keys(job));
     if (job->rivals) TRY(tarn_engine_run(job->engine, FORMAT(job, "DROP TABLE %s", job->rivals)));
     return job->is_guessing ? check_guess(job, decisions) : NULL;
 }
 
+/* Only the last batch is on record, so an earlier one may or may not have been loaded. */
+static tarn_error *explain_skipped_batch(load_job *job, tarn_arena *arena, tarn_load_report *report) {
+    const char *application = job->settings->batch_application;
+    const char *batch = FORMAT(job, "%s:%" PRId64, application, job->settings->batch_version);
+    int64_t last;
+    TRY(tarn_load_last_batch(job, &last));
+    if (last == job->settings->batch_version)
+        PUSH(arena, &report->notes, tarn_text_format(arena, "batch %s has been loaded before", batch));
+    else
+        PUSH(arena, &report->notes,
+             tarn_text_format(arena,
+                              "skipped batch %s, since the later batch %s:%" PRId64 " has been loaded; "
+                              "if this one never was, load it without --txn",
+                              batch, application, last));
+    return NULL;
+}
+
 static tarn_error *load_in_transaction(load_session *session, load_job *job, tarn_arena *arena,
                                        tarn_load_report *report) {
-    const load_settings *settings = job->settings;
     bool claimed = true;
     TRY(tarn_load_find_table(job));
     *report = (tarn_load_report){job->version};
     if (job->exists) TRY(tarn_load_claim_batch(job, &claimed));
-    if (!claimed) {
-        PUSH(arena, &report->notes,
-             tarn_text_format(arena, "batch %s:%" PRId64 " has been loaded before", settings->batch_application,
-                              settings->batch_version));
-        return NULL;
-    }
+    if (!claimed) return explain_skipped_batch(job, arena, report);
     TRY(load_rows(session, job, report));
     tarn_load_explain(job, arena, report);
     return NULL;
@@ -193,7 +201,8 @@ static tarn_error *attempt(load_session *session, load_job *job, tarn_arena *are
     tarn_load_reader_swap(outer);
     if (!owns_transaction) return err;
 
-    bool has_written = job->columns.count || (job->source && job->settings->overwrite);
+    bool has_written =
+        job->columns.count || (job->source && (job->settings->overwrite || job->settings->delete_missing));
     bool commits = !err && has_written && !job->settings->dry_run;
     if (commits) load_announce(job, "committing");
     if (commits) err = tarn_engine_run(job->engine, "COMMIT");
@@ -257,6 +266,7 @@ tarn_error *tarn_load_run(tarn_engine *engine, tarn_arena *arena, const tarn_loa
         return REFUSE("Do the dry run first.", "cannot use --dry-run with --txn inside a transaction");
     TRY(name_table(&session));
     TRY(find_inputs(&session));
+    request->client->neutralise_settings(engine->connection, &session.arena);
     TRY(tarn_load_start_spark(&session.call));
     return run_attempts(&session, arena, out);
 }

@@ -6,11 +6,22 @@
 #include "base/properties.h"
 #include "engine/engine.h"
 
+/* Changes to the caller's connection alone, each undone when the arena is released. SQL can't make them: some of its
+ * SETs reach the database's other connections, and none runs in a transaction that has failed. */
+typedef struct {
+    /* The settings under which Tarn's own SQL runs: UTC, no collation, ascending orders and so on. */
+    void (*neutralise_settings)(duckdb_connection connection, tarn_arena *until);
+    /* A statement that names a missing table then leaves the transaction usable. */
+    void (*tolerate_missing_tables)(duckdb_connection connection, tarn_arena *until);
+} tarn_load_client;
+
 typedef struct {
     const char *table;    // a name as typed, or a location
     tarn_strings files;   // paths, URLs and globs
     const char *relation; // instead of files: the name of a view on the connection
-    bool rereadable;      // whether that view can be read twice; if not, it is copied when that may be needed
+    bool rereadable;      // whether that view is of rows in memory; any other is copied first
+    const tarn_load_client *client;
+    bool owns_database; // no other connection uses it, so the load may lower its memory limit
     /* By the command's flags, with underscores: key, delete_missing, where, latest_by, replace, format, partition_by,
      * date_format, dry_run, txn and the rest. A list is given by repeating its name. Unknown ones are refused. */
     tarn_properties options;

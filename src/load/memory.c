@@ -1,6 +1,6 @@
 /* By default DuckDB takes 80% of the machine's memory before it spills, and a large load would use it for little gain.
- * Only `memory_limit` makes it spill sooner. That is the whole database's, so one load at a time lowers it, and only
- * from its default. */
+ * `memory_limit` bounds all of it, but is the whole database's. Where the database has other connections, a load sets
+ * only its own connection's limit for joins, sorts and aggregates. Limits that the user has set are left alone. */
 #include "base/interrupt.h"
 #include "base/log.h"
 #include "engine/sql.h"
@@ -12,52 +12,49 @@
 
 enum { BASE_BYTES = 250000000, THREAD_BYTES = 150000000 };
 
-static atomic_flag is_bound = ATOMIC_FLAG_INIT;
-
 /* DuckDB's default depends on the machine and its control groups: a new database shows it. */
-static tarn_error *find_default_limit(const char **out) {
-    static tarn_arena forever; // both are guarded by `is_bound`
-    static const char *limit;
+static tarn_error *find_default_limit(tarn_arena *arena, const char **out) {
     __attribute__((cleanup(duckdb_close))) duckdb_database database = NULL;
     __attribute__((cleanup(duckdb_disconnect))) duckdb_connection connection = NULL;
-    if (!limit && (duckdb_open(NULL, &database) || duckdb_connect(database, &connection)))
+    if (duckdb_open(NULL, &database) || duckdb_connect(database, &connection))
         return tarn_fail(TARN_ENGINE, "could not open an empty database");
-    if (!limit) TRY(tarn_engine_text(&(tarn_engine){connection}, &forever, "SELECT " LIMIT, &limit));
-    *out = limit;
-    return NULL;
+    return tarn_engine_text(&(tarn_engine){connection}, arena, "SELECT " LIMIT, out);
 }
 
-/* The bound comes on top of what the database holds already, and needs a place to spill to. */
-static tarn_error *lower_limit(tarn_engine *engine, load_memory_bound *bound) {
+/* A bound needs a place to spill to. The database's comes on top of what it holds already. */
+static tarn_error *lower_limit(tarn_engine *engine, bool owns_database, load_memory_bound *bound) {
     SCOPED(tarn_arena) scratch = {0};
-    const char *by_default = NULL;
-    int64_t bound_bytes;
-    TRY(find_default_limit(&by_default));
+    const char *is_unset = "current_setting('operator_memory_limit') IS NULL", *by_default = NULL;
+    if (owns_database) {
+        TRY(find_default_limit(&scratch, &by_default));
+        is_unset = tarn_text_format(&scratch, LIMIT " = %s", tarn_sql_literal(&scratch, by_default));
+    }
     const char *sql = tarn_text_format(
         &scratch,
-        "SELECT (sum(memory_usage_bytes) + %d + %d * current_setting('threads'))::BIGINT AS bound FROM duckdb_memory() "
-        "HAVING " LIMIT " = %s AND bound < parse_formatted_bytes(" LIMIT ") "
+        "SELECT (%s + %d * current_setting('threads'))::BIGINT AS bound FROM (SELECT sum(memory_usage_bytes) AS used "
+        "FROM duckdb_memory()) "
+        "WHERE %s AND bound < parse_formatted_bytes(" LIMIT ") "
         "AND current_setting('temp_directory') <> '' AND NOT current_setting('lock_configuration')",
-        BASE_BYTES, THREAD_BYTES, tarn_sql_literal(&scratch, by_default));
+        owns_database ? tarn_text_format(&scratch, "used + %d", BASE_BYTES) : "0", THREAD_BYTES, is_unset);
+    int64_t bound_bytes;
     TRY(tarn_engine_i64(engine, sql, &bound_bytes));
     if (!bound_bytes) return NULL;
-    bound->engine = engine;
-    return tarn_engine_run(engine, tarn_text_format(&scratch, "SET memory_limit = '%" PRId64 "B'", bound_bytes));
+    *bound = (load_memory_bound){engine, owns_database ? "GLOBAL memory_limit" : "SESSION operator_memory_limit"};
+    return tarn_engine_run(engine, tarn_text_format(&scratch, "SET %s = '%" PRId64 "B'", bound->setting, bound_bytes));
 }
 
-tarn_error *tarn_load_bound_memory(tarn_engine *engine, load_memory_bound *bound) {
-    if (bound->engine || atomic_flag_test_and_set(&is_bound)) return NULL;
+tarn_error *tarn_load_bound_memory(tarn_engine *engine, bool owns_database, load_memory_bound *bound) {
+    if (bound->engine) return NULL;
     tarn_interrupt interrupt = tarn_interrupt_swap((tarn_interrupt){0});
-    tarn_error *err = lower_limit(engine, bound);
+    tarn_error *err = lower_limit(engine, owns_database, bound);
     tarn_interrupt_swap(interrupt);
-    if (!bound->engine) atomic_flag_clear(&is_bound);
     return err;
 }
 
 void load_memory_bound_release(load_memory_bound *bound) {
     if (!bound->engine) return;
+    SCOPED(tarn_arena) scratch = {0};
     tarn_interrupt interrupt = tarn_interrupt_swap((tarn_interrupt){0});
-    tarn_warn_error(tarn_engine_run(STEAL(bound->engine), "RESET memory_limit"));
+    tarn_warn_error(tarn_engine_run(STEAL(bound->engine), tarn_text_format(&scratch, "RESET %s", bound->setting)));
     tarn_interrupt_swap(interrupt);
-    atomic_flag_clear(&is_bound);
 }

@@ -13,6 +13,7 @@ const tarn_load_option tarn_load_options[] = {
     {"overwrite", NULL, "replace the table's rows, and keep its columns"},
     {"where", "CONDITION", "limit --delete-missing or --overwrite to the stored rows that match"},
     {"replace", NULL, "replace the table's rows and columns"},
+    {"allow_empty", NULL, "let files with no rows delete rows under --delete-missing, --overwrite or --replace"},
     {"when", "CLAUSE", "a MERGE clause of your own, over t (the table) and s (the files); can be repeated",
      .repeats = true},
     {"dry_run", NULL, "report what would change, and change nothing"},
@@ -223,6 +224,7 @@ tarn_error *tarn_load_read_settings(tarn_arena *arena, const tarn_properties *op
     TRY(tarn_properties_bool(options, "delete_missing", &out->delete_missing));
     TRY(tarn_properties_bool(options, "replace", &out->replace));
     TRY(tarn_properties_bool(options, "overwrite", &out->overwrite));
+    TRY(tarn_properties_bool(options, "allow_empty", &out->allow_empty));
     TRY(tarn_properties_bool(options, "dry_run", &out->dry_run));
     TRY(read_pairs(in, "property", "KEY=VALUE", &out->properties));
     TRY(read_pairs(in, "type", "COLUMN=TYPE, such as due=DATE", &out->types));

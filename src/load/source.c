@@ -32,6 +32,7 @@ typedef struct {
 
 static bool same_fields(const load_input *a, const load_input *b) {
     if (a->format != b->format || a->fields.count != b->fields.count) return false;
+    if (a->has_int96_nanoseconds != b->has_int96_nanoseconds) return false;
     for (size_t i = 0; i < a->fields.count; i++) {
         const load_field *ours = &a->fields.items[i], *theirs = &b->fields.items[i];
         if (strcmp(ours->name, theirs->name) != 0 || strcmp(ours->type->sql, theirs->type->sql) != 0) return false;
@@ -41,19 +42,17 @@ static bool same_fields(const load_input *a, const load_input *b) {
 
 /* A subquery with `file`, `line`, and c1, c2, … for the fields. */
 static const char *typed_scan(const load_job *job, input_run run) {
-    tarn_strings aliases = {0}, urls = {0};
+    tarn_strings aliases = {0};
     for (size_t i = 1; i <= run.first->fields.count; i++) PUSH(job->arena, &aliases, FORMAT(job, "c%zu", i));
     const char *fields = tarn_text_join(job->arena, aliases, ", ");
     const char *row_number = "rowid % 36028797018960000 + 1"; // DuckDB's MAX_ROW_ID, where uncommitted rows start
     if (run.first->format == LOAD_RELATION)
         return FORMAT(job, "(SELECT 0::BIGINT AS file, %s AS line, * FROM %s AS input(%s))",
                       job->call->relation_is_copy ? row_number : "NULL::BIGINT", job->call->relation, fields);
-    for (const load_input *input = run.first; input < run.first + run.count; input++)
-        PUSH(job->arena, &urls, tarn_sql_literal(job->arena, tarn_sql_unglobbed(job->arena, input->file.url)));
     return FORMAT(job,
                   "(SELECT file_index::BIGINT + %td AS file, file_row_number + 1 AS line, * "
-                  "FROM read_parquet([%s], hive_partitioning = false) AS input(%s))",
-                  run.first - job->inputs.items, tarn_text_join(job->arena, urls, ", "), fields);
+                  "FROM %s AS input(%s))",
+                  run.first - job->inputs.items, tarn_load_parquet_scan(job, run.first, run.count), fields);
 }
 
 /* In CSV, an empty cell is NULL, in quotes too. */

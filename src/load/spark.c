@@ -251,6 +251,8 @@ tarn_error *tarn_load_stage(load_job *job, tarn_load_report *report, load_spark_
     description table;
     load_announce(job, "staging");
     TRY(check_defaults(job));
+    // As in the files, a time without a zone in --where is in UTC. The session serves loads alone.
+    TRY(run(job, "SET TIME ZONE 'UTC'", (int64_t[TARN_SPARK_COUNTS]){0}));
     TRY(tarn_load_define_table(job, report));
     TRY(describe(job, &table));
     TRY(name_for_spark(job, &table, &out->table));

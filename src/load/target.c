@@ -12,18 +12,14 @@ static const char *name_literal(const load_job *job) {
     return tarn_sql_literal(job->arena, strchr(as_typed, '/') ? job->table : as_typed);
 }
 
-static tarn_error *set_error_policy(load_job *job, const char *policy) {
-    return tarn_engine_run(job->engine, FORMAT(job, "SET current_transaction_invalidation_policy = '%s'", policy));
-}
-
 /* `*out` is NULL if there is no such table. That is an error to DuckDB, which would spoil the transaction. */
 static tarn_error *describe(load_job *job, const char **out) {
     *out = NULL;
-    TRY(set_error_policy(job, "SYNTACTIC_ERRORS_DO_NOT_INVALIDATE"));
+    SCOPED(tarn_arena) meanwhile = {0};
+    job->call->request->client->tolerate_missing_tables(job->engine->connection, &meanwhile);
     const char *sql = FORMAT(job, "FROM tarn_describe(%s, stats := false)", name_literal(job));
     tarn_error *err = tarn_engine_text(job->engine, job->arena, sql, out);
-    if (err && !tarn_error_catch(&err, TARN_NOT_FOUND)) return err;
-    return set_error_policy(job, "STANDARD_POLICY");
+    return tarn_error_catch(&err, TARN_NOT_FOUND) ? NULL : err;
 }
 
 static tarn_error *read_columns(load_job *job) {
@@ -133,6 +129,12 @@ tarn_error *tarn_load_claim_batch(load_job *job, bool *out) {
     return NULL;
 }
 
+tarn_error *tarn_load_last_batch(load_job *job, int64_t *out) {
+    const char *application = tarn_sql_literal(job->arena, job->settings->batch_application);
+    return tarn_engine_i64(job->engine, FORMAT(job, "FROM tarn_last_batch(%s, %s)", name_literal(job), application),
+                           out);
+}
+
 /* SQL cannot ask a catalog for its default format, so a new table counts as Delta unless the options say otherwise. */
 static bool is_delta(const load_job *job) {
     const load_settings *settings = job->settings;
@@ -141,7 +143,8 @@ static bool is_delta(const load_job *job) {
 }
 
 tarn_error *tarn_load_mark_partitions(load_job *job) {
-    tarn_strings terms = job->creates ? job->settings->partition_by : job->partition_by;
+    tarn_strings terms =
+        job->creates && job->settings->partition_by.count ? job->settings->partition_by : job->partition_by;
     if (!is_delta(job)) return NULL;
     EACH(term, terms) {
         load_column *column = NULL;
@@ -171,6 +174,7 @@ tarn_error *tarn_load_table_clauses(load_job *job, const char **out) {
     TRY(partition_terms(job, &terms));
     if (job->settings->format && !job->exists)
         PUSH(arena, &properties, FORMAT(job, "format = %s", tarn_sql_literal(arena, job->settings->format)));
+    if (job->exists) PUSH(arena, &properties, "'tarn.inherit' = true");
     EACH(property, job->settings->properties) {
         if (job->exists && load_is_placement(property)) continue;
         const char *key = tarn_sql_literal(arena, property->key);

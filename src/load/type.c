@@ -149,3 +149,9 @@ const load_type *tarn_load_storable_type(tarn_arena *arena, const load_type *typ
 const load_type *tarn_load_text_type(tarn_arena *arena, const load_type *type) {
     return parse(arena, map_leaves(arena, type, text_leaf));
 }
+
+bool tarn_load_equals_loosely(const load_type *type) {
+    EACH(child, type->children)
+        if (tarn_load_equals_loosely(*child)) return true;
+    return type->family == LOAD_FLOAT || load_is_variant(type);
+}

@@ -2,8 +2,7 @@
 #include "engine/sql.h"
 #include "load/internal/spark.h"
 
-#include <string.h>
-#include <strings.h>
+#include <inttypes.h>
 
 static const char *column_list(const load_job *job) {
     return tarn_load_join(job, job->columns, "%1$s", ", ");
@@ -35,11 +34,39 @@ static tarn_error *write_rows(load_job *job, const char *statement, int64_t *out
     return tarn_engine_i64(job->engine, sql, out);
 }
 
-static tarn_error *delete_rows(load_job *job, const char *condition, int64_t *out) {
-    const char *verb = job->settings->dry_run ? "SELECT count(*)" : "DELETE";
+static tarn_error *on_stored_rows(load_job *job, const char *verb, const char *condition, int64_t *out) {
     tarn_error *err =
         tarn_engine_i64(job->engine, FORMAT(job, "%s FROM %s AS t WHERE %s", verb, job->table, condition), out);
     return err && job->settings->where ? tarn_error_context(err, "applying --where %s", job->settings->where) : err;
+}
+
+static tarn_error *delete_rows(load_job *job, const char *condition, int64_t *out) {
+    return on_stored_rows(job, job->settings->dry_run ? "SELECT count(*)" : "DELETE", condition, out);
+}
+
+static tarn_error *has_source_rows(load_job *job, bool *out) {
+    int64_t rows = 0;
+    EACH(input, job->inputs) rows += input->tally.rows;
+    if (!rows && job->columns.count)
+        TRY(tarn_engine_i64(job->engine, FORMAT(job, "SELECT 1::BIGINT FROM %s LIMIT 1", job->source), &rows));
+    *out = rows;
+    return NULL;
+}
+
+tarn_error *tarn_load_check_not_empty(load_job *job) {
+    const load_settings *settings = job->settings;
+    const char *hint = "Check that the input is complete. If the rows are meant to go, add --allow-empty.";
+    if (settings->allow_empty) return NULL;
+    if (settings->delete_missing && !job->source_rows)
+        return REFUSE(hint, "cannot use --delete-missing with an empty source: it would delete every row");
+    if (!job->exists || job->call->relation || !(settings->overwrite || settings->replace)) return NULL;
+    bool has_rows;
+    int64_t stored = 0;
+    TRY(has_source_rows(job, &has_rows));
+    if (!has_rows) TRY(on_stored_rows(job, "SELECT count(*)", where_condition(job), &stored));
+    if (!stored) return NULL;
+    return REFUSE(hint, "cannot use %s with an empty source: it would delete %" PRId64 " row%s",
+                  settings->replace ? "--replace" : "--overwrite", stored, stored == 1 ? "" : "s");
 }
 
 /* `*out` lacks only its query. */
@@ -58,6 +85,8 @@ static tarn_error *create(load_job *job, tarn_load_report *report) {
     const char *statement;
     bool claimed;
     TRY(prepare_create(job, report, &statement));
+    if (job->exists && job->settings->dry_run) // planning it tells whether what the table keeps still fits
+        TRY(tarn_engine_run(job->engine, FORMAT(job, "EXPLAIN %s %s", statement, select_rows(job))));
     TRY(write_rows(job, statement, &report->inserted));
     return job->settings->dry_run ? NULL : tarn_load_claim_batch(job, &claimed);
 }
@@ -73,6 +102,33 @@ static tarn_error *add_columns(load_job *job) {
 
 static const char *same_key(const load_job *job) {
     return tarn_load_join(job, job->keys, "t.%1$s = s.%1$s", " AND ");
+}
+
+/* Whether `rows` lacks the key of the outer query's row. The subquery renames the keys, and sees no other column, since
+ * one that is named like the outer table would hide that table. */
+static const char *lacks_key(const load_job *job, const char *rows, const char *outer) {
+    tarn_strings keys = {0}, matches = {0};
+    for (size_t i = 0; i < job->keys.count; i++) {
+        const char *key = job->keys.items[i]->sql;
+        PUSH(job->arena, &keys, FORMAT(job, "%s AS key%zu", key, i));
+        PUSH(job->arena, &matches, FORMAT(job, "key%zu = %s.%s", i, outer, key));
+    }
+    return FORMAT(job, "NOT EXISTS (FROM (SELECT %s FROM %s) WHERE %s)", tarn_text_join(job->arena, keys, ", "), rows,
+                  tarn_text_join(job->arena, matches, " AND "));
+}
+
+/* A key that matches is the same, but for the sign of a zero. */
+static bool may_change(const load_column *column) {
+    return !column->is_key || tarn_load_equals_loosely(column->type);
+}
+
+/* Spark runs this too. */
+static const char *differs(const load_job *job, const load_type *type, const char *a, const char *b) {
+    const char *by_value = FORMAT(job, "%s IS DISTINCT FROM %s", a, b);
+    if (!tarn_load_equals_loosely(type)) return by_value;
+    const char *by_text = FORMAT(job, "CAST(%s AS STRING) IS DISTINCT FROM CAST(%s AS STRING)", a, b);
+    if (type->family == LOAD_FLOAT) by_text = FORMAT(job, "CASE WHEN %s = 0 THEN %s ELSE false END", a, by_text);
+    return FORMAT(job, "%s OR %s", by_value, by_text);
 }
 
 static const char *stored_value(const load_job *job, const load_column *column) {
@@ -98,22 +154,20 @@ static const char *is_not_older(const load_job *job) {
 
 static const char *needs_update(const load_job *job) {
     tarn_strings differences = {0};
-    EACH(column, job->columns) {
-        if ((*column)->is_key) continue;
-        const char *differs =
-            FORMAT(job, "%s IS DISTINCT FROM %s", stored_value(job, *column), new_value(job, *column));
-        PUSH(job->arena, &differences, differs);
-    }
+    EACH(column, job->columns)
+        if (may_change(*column))
+            PUSH(job->arena, &differences,
+                 differs(job, (*column)->type, stored_value(job, *column), new_value(job, *column)));
     if (!differences.count) return "false";
-    const char *differs = FORMAT(job, "(%s)", tarn_text_join(job->arena, differences, " OR "));
-    return job->latest_by.count ? FORMAT(job, "%s AND %s", differs, is_not_older(job)) : differs;
+    const char *any = FORMAT(job, "(%s)", tarn_text_join(job->arena, differences, " OR "));
+    return job->latest_by.count ? FORMAT(job, "%s AND %s", any, is_not_older(job)) : any;
 }
 
 /* What follows THEN UPDATE; "" if there are only keys. */
 static const char *update_list(const load_job *job) {
     tarn_strings assignments = {0};
     EACH(column, job->columns)
-        if (!(*column)->is_key && load_is_written(job, *column))
+        if (may_change(*column) && load_is_written(job, *column))
             PUSH(job->arena, &assignments, FORMAT(job, "%s = %s", (*column)->sql, new_value(job, *column)));
     return assignments.count ? FORMAT(job, "SET %s", tarn_text_join(job->arena, assignments, ", ")) : "";
 }
@@ -125,13 +179,6 @@ static const char *insert_list(const load_job *job) {
         if (load_is_written(job, *column)) PUSH(job->arena, &written, *column);
     return FORMAT(job, "(%s) VALUES (%s)", tarn_load_join(job, written, "%1$s", ", "),
                   tarn_load_join(job, written, "s.%1$s", ", "));
-}
-
-/* Whether a clause may act on rows that no source row matches. If in doubt, it may. */
-static bool reaches_all_rows(tarn_strings clauses) {
-    EACH(clause, clauses)
-        if (strcasestr(*clause, "SOURCE")) return true;
-    return false;
 }
 
 static const char *merge_statement(const load_job *job, tarn_strings clauses, bool reads_all) {
@@ -170,7 +217,8 @@ static tarn_error *count_merge(load_job *job, tarn_load_report *report) {
 /* Where the table holds a key twice, both rows are updated, so there can be more changes than source rows. */
 static void count_unchanged(const load_job *job, tarn_load_report *report) {
     int64_t unchanged = job->source_rows - report->inserted - report->updated;
-    if (job->settings->clauses.count && !reaches_all_rows(job->settings->clauses)) unchanged -= report->deleted;
+    if (job->settings->clauses.count && !tarn_load_reaches_all_rows(job->settings->clauses))
+        unchanged -= report->deleted;
     report->unchanged = unchanged > 0 ? unchanged : 0;
 }
 
@@ -179,8 +227,7 @@ static tarn_error *merge(load_job *job, tarn_load_report *report) {
     // MERGE's own deletes read the whole table. A DELETE reads only the files that the condition may match.
     bool deletes_apart = settings->delete_missing && (settings->where || settings->dry_run);
     if (deletes_apart) {
-        const char *missing =
-            FORMAT(job, "%s AND NOT EXISTS (FROM %s AS s WHERE %s)", where_condition(job), job->source, same_key(job));
+        const char *missing = FORMAT(job, "%s AND %s", where_condition(job), lacks_key(job, job->source, "t"));
         TRY(delete_rows(job, missing, &report->deleted));
     }
     bool gets_receipt = job->call->owns_transaction && !settings->dry_run;
@@ -197,7 +244,7 @@ static tarn_error *merge_by_clauses(load_job *job, tarn_load_report *report) {
     tarn_strings clauses = job->settings->clauses;
     report->unchanged = job->source_rows;
     if (!job->call->owns_transaction) report->inserted = report->updated = report->deleted = report->unchanged = -1;
-    return tarn_engine_run(job->engine, merge_statement(job, clauses, reaches_all_rows(clauses)));
+    return tarn_engine_run(job->engine, merge_statement(job, clauses, tarn_load_reaches_all_rows(clauses)));
 }
 
 static bool merges(const load_job *job) {
@@ -209,8 +256,7 @@ static tarn_error *find_inserter_without(load_job *job, const load_column *colum
     const char *lacking = tarn_load_inputs_without(job, column);
     int64_t number = lacking != NULL;
     if (lacking && job->inputs.count > 1) {
-        const char *is_new =
-            merges(job) ? FORMAT(job, "NOT EXISTS (FROM %s AS t WHERE %s)", job->table, same_key(job)) : "true";
+        const char *is_new = merges(job) ? lacks_key(job, job->table, "s") : "true";
         const char *sql =
             FORMAT(job, "SELECT coalesce(min(" LOAD_FILE ") + 1, 0) FROM %s AS s WHERE " LOAD_FILE " IN %s AND %s",
                    job->source, lacking, is_new);
@@ -238,7 +284,9 @@ static tarn_error *check_required_columns(load_job *job) {
 
 static tarn_error *change_rows(load_job *job, tarn_load_report *report) {
     if (merges(job)) return (job->settings->clauses.count ? merge_by_clauses : merge)(job, report);
-    if (job->settings->overwrite) TRY(delete_rows(job, where_condition(job), &report->deleted));
+    // Under --delete-missing, this is a source without even a header.
+    if (job->settings->overwrite || job->settings->delete_missing)
+        TRY(delete_rows(job, where_condition(job), &report->deleted));
     if (!job->columns.count) return NULL;
     return write_rows(job, FORMAT(job, "INSERT INTO %s (%s)", job->table, column_list(job)), &report->inserted);
 }

@@ -63,7 +63,7 @@ static tarn_error *rename_column(tarn_arena *arena, tarn_schema *schema, tarn_fi
 }
 
 /* Whether every value of one type is a value of the other. Each format allows only some of these. */
-static bool widens(const tarn_type *from, const tarn_type *to) {
+bool tarn_type_widens(const tarn_type *from, const tarn_type *to) {
     static const int integer_digits[] = {[TARN_INT8] = 3, [TARN_INT16] = 5, [TARN_INT32] = 10, [TARN_INT64] = 19};
     if (tarn_kind_is_integer(from->kind)) {
         if (to->kind == TARN_DECIMAL) return to->precision - to->scale >= integer_digits[from->kind];
@@ -84,7 +84,7 @@ static bool widens(const tarn_type *from, const tarn_type *to) {
 static tarn_error *widen_column(tarn_arena *arena, tarn_field *field, const tarn_type *type) {
     const char *from = tarn_type_sql(arena, &field->type), *to = tarn_type_sql(arena, type);
     if (tarn_text_equal(from, to)) return NULL;
-    if (!widens(&field->type, type)) {
+    if (!tarn_type_widens(&field->type, type)) {
         tarn_error *err = refuse(arena, "change", field, tarn_text_format(arena, "%s does not widen to %s", from, to));
         return tarn_error_hint(err, "Rewrite the table with CREATE OR REPLACE TABLE and a cast.");
     }

@@ -17,6 +17,8 @@ typedef struct {
     tarn_checks checks; // a NULL name asks for one
     tarn_properties properties;
     const char *comment;
+    /* Optional: a table whose properties the format keeps, with what else only it knows of that table's columns. */
+    const tarn_snapshot *inherits;
 } tarn_definition;
 
 typedef struct {
@@ -51,6 +53,8 @@ typedef struct {
     int64_t before_ms;
 } tarn_alteration;
 
+/* Whether every value of a primitive type is also one of the other. */
+bool tarn_type_widens(const tarn_type *from, const tarn_type *to);
 /* Applies a column alteration to a copy of the schema, with the checks that both formats share. `*changed` is the
  * field in the copy, or NULL if it was dropped. */
 tarn_error *tarn_schema_alter(tarn_arena *arena, const tarn_schema *schema, const tarn_alteration *alteration,

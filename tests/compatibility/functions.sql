@@ -25,6 +25,7 @@ SELECT (sum(rows), sum(deleted_rows)) = (3, 1) FROM tarn_files('shop.delta', ver
 SELECT list((id, _change_type, _commit_version)) = [(1, 'delete', 1)] FROM tarn_changes('shop.delta', "from" := 1, "to" := 1);
 SELECT rows = 2 FROM tarn_check('shop.iceberg3', version := 2, deep := true);
 SELECT NOT claimed FROM tarn_claim_batch('shop.delta', app_id := 'nightly', version := 1);
+SELECT version >= 1 FROM tarn_last_batch('shop.delta', app_id := 'nightly');
 
 CALL tarn_drop_constraint('shop.delta', name := 'positive');
 CALL tarn_add_constraint('shop.delta', name := 'small', condition := 'total < 100');

@@ -26,7 +26,13 @@ def test_load_reports_what_it_did(cli, rows, tmp_path):
     assert "3 inserted, 0 updated, 0 deleted, 0 unchanged (new table, version 0)" in cli(*load, "a.csv").stdout
     assert rows(*load, "b.csv", "--delete-missing") == [
         {"table": "shop.orders", "version": 1, "inserted": 1, "updated": 1, "deleted": 1, "unchanged": 1}
-        | {"created": False, "committed": True, "added_columns": ["note"]}
+        | {
+            "created": False,
+            "committed": True,
+            "added_columns": ["note"],
+            "notes": [],
+            "warnings": [],
+        }
     ]
     assert cli(*load, "b.csv").stdout.endswith("3 unchanged (no commit, still version 1)\n")
 

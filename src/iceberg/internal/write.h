@@ -16,6 +16,7 @@ typedef struct {
     int64_t snapshot_id, sequence_number, next_row_id;
     const tarn_snapshot *source; // of a mirror: the table whose files are added
     bool compacts;
+    tarn_properties batches; // see batches.h
 } tarn_iceberg_writer;
 
 tarn_iceberg_writer tarn_iceberg_writer_new(const tarn_iceberg_table *table, tarn_engine *engine, tarn_arena *arena,

@@ -155,3 +155,25 @@ const tarn_procedure tarn_claim_batch_procedure = {
     .writes = true,
     .run = claim_batch,
 };
+
+static tarn_error *last_batch(tarn_call *call) {
+    TRY(tarn_call_require(call, &tarn_last_batch_procedure, 1));
+    const char *app_id = tarn_call_text(call, 0);
+    tarn_table *table;
+    int64_t version = TARN_UNKNOWN;
+    TRY(tarn_call_open(call, (tarn_as_of){TARN_LATEST}, &table));
+    tarn_snapshot *base = table->change.base;
+    if (base) TRY(base->format->app_version(base, call->engine, app_id, &version));
+    LOCKED(&table->lock);
+    if (tarn_text_equal(table->change.app_id, app_id)) version = table->change.app_version;
+    ADD_ROW(call, tarn_value_if_known(version));
+    return NULL;
+}
+
+const tarn_procedure tarn_last_batch_procedure = {
+    .name = "tarn_last_batch",
+    .summary = "The version of an application's last batch",
+    .parameters = SLOTS({"app_id", TARN_STRING}),
+    .columns = SLOTS({"version", TARN_INT64}),
+    .run = last_batch,
+};

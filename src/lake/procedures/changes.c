@@ -1,8 +1,7 @@
 /* The rows that a range of commits changed, as one query with at most four scans, however many commits there are. */
-#include "base/map.h"
 #include "engine/sql.h"
+#include "lake/internal/difference.h"
 #include "lake/procedures/call.h"
-#include "lake/scan.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -33,27 +32,6 @@ static void add_run(tarn_arena *arena, source *to, tarn_slices slices, const tar
                           commit->version, commit->timestamp_ms));
 }
 
-/* The rows that are live in one of `files`, and not in the same file among `others`. */
-static tarn_error *rows_only_in(const feed *f, tarn_files files, tarn_files others, tarn_slices *out) {
-    tarn_arena *arena = f->call->arena;
-    tarn_map by_url = {.arena = arena};
-    EACH(other, others) tarn_map_put(&by_url, tarn_str_of((*other)->url), *other);
-    EACH(file, files) {
-        const tarn_file *other = tarn_map_get(&by_url, tarn_str_of((*file)->url));
-        tarn_positions *only = NULL;
-        if (other) {
-            const tarn_positions *here, *there;
-            TRY(tarn_deleted_rows(f->table, f->call->engine, arena, *file, &here));
-            TRY(tarn_deleted_rows(f->table, f->call->engine, arena, other, &there));
-            only = tarn_positions_new(arena);
-            tarn_positions_add_all(only, there);
-            tarn_positions_remove_all(only, here);
-        }
-        if (!other || tarn_positions_count(only)) PUSH(arena, out, (tarn_slice){.file = *file, .only = only});
-    }
-    return NULL;
-}
-
 /* `*out` is NULL if the history holds nothing before that version. */
 static tarn_error *open_before(const feed *f, int64_t version, tarn_snapshot **out) {
     *out = NULL;
@@ -68,36 +46,62 @@ static tarn_error *open_before(const feed *f, int64_t version, tarn_snapshot **o
     return NULL;
 }
 
-/* Rows that a replacement removed would read as NULLs, or not at all, under other columns. */
-static tarn_error *check_same_columns(const feed *f, const tarn_effect *replacement) {
-    tarn_arena *arena = f->call->arena;
+static bool survives_alteration(const tarn_field *old, const tarn_fields *fields);
+
+/* A restore can narrow a type. An integer that then doesn't fit is an error to read, never another value. */
+static bool reads_exactly(const tarn_type *old, const tarn_type *now) {
+    if (tarn_type_widens(old, now) || (old->kind <= TARN_INT64 && tarn_type_widens(now, old))) return true;
+    EACH(child, old->children)
+        if (!survives_alteration(child, &now->children)) return false;
+    return old->kind == now->kind && old->scale == now->scale;
+}
+
+/* A column may go, as by DROP COLUMN or a restore, but no other may take its place. */
+static bool survives_alteration(const tarn_field *old, const tarn_fields *fields) {
+    EACH(field, *fields)
+        if (tarn_field_same(old, field)) return reads_exactly(&old->type, &field->type);
+    return !tarn_fields_find(fields, old->name);
+}
+
+static bool survives_replacement(tarn_arena *arena, const tarn_field *old, const tarn_fields *fields) {
+    EACH(field, *fields)
+        if (tarn_field_same(old, field))
+            return !strcmp(tarn_type_sql(arena, &old->type), tarn_type_sql(arena, &field->type));
+    return false;
+}
+
+static bool replaces(const tarn_effect *commit) {
+    return strstr(commit->operation ?: "", "REPLACE");
+}
+
+/* Rows that the commit removed would read as NULLs, or not at all, under other columns. */
+static tarn_error *check_same_columns(const feed *f, const tarn_effect *commit) {
+    const tarn_fields *fields = &f->table->schema.fields;
     tarn_snapshot *before;
-    TRY(open_before(f, replacement->version, &before));
+    TRY(open_before(f, commit->version, &before));
     if (!before) return NULL;
     EACH(old, before->schema.fields) {
-        const tarn_field *now = NULL;
-        EACH(field, f->table->schema.fields)
-            if (tarn_field_same(old, field)) now = field;
-        if (now && tarn_text_equal(tarn_type_sql(arena, &old->type), tarn_type_sql(arena, &now->type))) continue;
+        if (replaces(commit) ? survives_replacement(f->call->arena, old, fields) : survives_alteration(old, fields))
+            continue;
         tarn_error *err = tarn_fail(
             TARN_INVALID, "cannot list changes across version %" PRId64 " of table \"%s\": it replaced column \"%s\"",
-            replacement->version, f->table->ref.name, old->name);
-        return tarn_error_hint(err, "Choose a range that ends before that version, or starts after it.");
+            commit->version, f->table->ref.name, old->name);
+        return tarn_error_hint(err, "Read all of the table at that version, in place of the rows that you have. Then "
+                                    "list the changes after it.");
     }
     return NULL;
 }
 
 static tarn_error *add_commit(feed *f, const tarn_effect *commit) {
     tarn_arena *arena = f->call->arena;
-    bool may_replace = commit->alters || strstr(commit->operation ?: "", "REPLACE");
-    if (may_replace && commit->removed.count) TRY(check_same_columns(f, commit));
+    if ((commit->alters || replaces(commit)) && commit->removed.count) TRY(check_same_columns(f, commit));
     tarn_slices came = {0}, went = {0};
     if (commit->change_files.count) {
         EACH(file, commit->change_files) PUSH(arena, &came, (tarn_slice){.file = *file});
         add_run(arena, &f->recorded, came, commit, "");
     } else if (!commit->rearranges) {
-        TRY(rows_only_in(f, commit->added, commit->removed, &came));
-        TRY(rows_only_in(f, commit->removed, commit->added, &went));
+        TRY(tarn_rows_only_in(f->table, f->call->engine, arena, commit->added, commit->removed, &came));
+        TRY(tarn_rows_only_in(f->table, f->call->engine, arena, commit->removed, commit->added, &went));
         add_run(arena, went.count ? &f->came : &f->one_way, came, commit, "insert");
         add_run(arena, came.count ? &f->went : &f->one_way, went, commit, "delete");
     }
@@ -141,7 +145,11 @@ static const char *feed_sql(const feed *f) {
     for (int removed = 0; removed <= 1 && f->came.slices.count; removed++) {
         const char *type = removed ? "'delete'" : "'insert'";
         PUSH(arena, &parts,
-             tarn_text_format(arena, "(%s EXCEPT ALL %s)", select_sql(f, removed ? &f->went : &f->came, schema, type),
+             tarn_text_format(arena,
+                              "SELECT * EXCLUDE (_tarn$tiebreak) FROM (SELECT *, %1$s AS _tarn$tiebreak FROM (%2$s) "
+                              "EXCEPT ALL SELECT *, %1$s FROM (%3$s))",
+                              tarn_tiebreak_sql(arena, schema),
+                              select_sql(f, removed ? &f->went : &f->came, schema, type),
                               select_sql(f, removed ? &f->came : &f->went, schema, type)));
     }
     return tarn_text_join(arena, parts, " UNION ALL ");
@@ -164,6 +172,19 @@ static tarn_error *find_start(feed *f, int64_t *from) {
                      f->table->ref.name, *from, last);
 }
 
+static tarn_error *check_column_names(const tarn_snapshot *table) {
+    static const char *const added[] = {"_change_type", "_commit_version", "_commit_timestamp"};
+    for (size_t i = 0; i < COUNT(added); i++) {
+        if (!tarn_fields_find(&table->schema.fields, added[i])) continue;
+        tarn_error *err =
+            tarn_fail(TARN_INVALID,
+                      "cannot list changes of table \"%s\": it has a column \"%s\", which the result needs for itself",
+                      table->ref.name, added[i]);
+        return tarn_error_hint(err, "Rename the column.");
+    }
+    return NULL;
+}
+
 static tarn_error *changes(tarn_call *call, const char **sql) {
     tarn_table *table;
     TRY(tarn_call_open(call, tarn_call_version(call, TO), &table));
@@ -174,6 +195,7 @@ static tarn_error *changes(tarn_call *call, const char **sql) {
     int64_t from = tarn_call_i64(call, FROM, 0);
     tarn_snapshot *since;
     tarn_effects commits = {0};
+    TRY(check_column_names(f.table));
     TRY(find_start(&f, &from));
     TRY(open_before(&f, from, &since));
     TRY(f.table->format->effects(f.table, call->engine, call->arena, since, &commits));

@@ -1,5 +1,6 @@
 /* What a table is, and which files hold it. */
 #include "lake/describe.h"
+#include "lake/internal/difference.h"
 #include "lake/procedures/call.h"
 #include "lake/scan.h"
 #include "lake/uniform.h"
@@ -84,23 +85,14 @@ static int64_t deleted_count(const tarn_slice *slice) {
 
 static tarn_error *add_totals(tarn_call *call, tarn_snapshot *snapshot, json_t *description) {
     SCOPED(tarn_arena) scratch = {0};
-    tarn_slices slices = {0}, uncounted = {0};
-    int64_t size_bytes = 0, rows = 0, scanned_rows = 0;
+    tarn_slices slices = {0};
+    int64_t size_bytes = 0, rows;
     TRY(list_slices(call, &scratch, (tarn_as_of){TARN_LATEST}, &slices));
-    EACH(slice, slices) {
-        size_bytes += slice->file->size_bytes;
-        if (tarn_slice_row_count(slice) == TARN_UNKNOWN)
-            PUSH(&scratch, &uncounted, *slice);
-        else
-            rows += tarn_slice_row_count(slice);
-    }
-    if (uncounted.count) {
-        const char *from = tarn_scan_slices_sql(&scratch, snapshot, &snapshot->schema, uncounted);
-        TRY(tarn_engine_i64(call->engine, tarn_text_format(&scratch, "SELECT count(*) FROM %s", from), &scanned_rows));
-    }
+    EACH(slice, slices) size_bytes += slice->file->size_bytes;
+    TRY(tarn_count_rows(snapshot, call->engine, slices, &rows));
     json_object_set_new(description, "files", json_integer((json_int_t)slices.count));
     json_object_set_new(description, "size_bytes", json_integer(size_bytes));
-    json_object_set_new(description, "rows", json_integer(rows + scanned_rows));
+    json_object_set_new(description, "rows", json_integer(rows));
     return NULL;
 }
 

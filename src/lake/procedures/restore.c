@@ -1,5 +1,7 @@
 #include "base/interrupt.h"
+#include "base/lock.h"
 #include "base/map.h"
+#include "lake/internal/difference.h"
 #include "lake/procedures/call.h"
 
 #include <inttypes.h>
@@ -29,14 +31,34 @@ static tarn_error *check_restorable(tarn_call *call, tarn_snapshot *current, tar
     return NULL;
 }
 
+/* A snapshot that was made on a branch became the table's later, if ever, than the time that the history shows for it.
+ * That time still names it. */
+static tarn_error *as_of_time(tarn_call *call, tarn_snapshot *current, tarn_as_of *out) {
+    *out = (tarn_as_of){TARN_AT_TIME, tarn_call_i64(call, TIMESTAMP, 0)};
+    if (current->snapshot_id == TARN_UNKNOWN) return NULL;
+    tarn_history history;
+    TRY(current->format->history(current, call->arena, TARN_UNKNOWN, &history));
+    EACH(entry, history) {
+        if ((__int128)entry->timestamp_ms * 1000 != out->number) continue;
+        *out = (tarn_as_of){TARN_AT_SNAPSHOT, entry->snapshot_id};
+        break;
+    }
+    return NULL;
+}
+
 static tarn_error *attempt_restore(tarn_call *call, tarn_table *table, void *restored_version) {
     tarn_as_of as_of = tarn_call_version(call, VERSION);
-    if (tarn_call_has(call, TIMESTAMP)) as_of = (tarn_as_of){TARN_AT_TIME, tarn_call_i64(call, TIMESTAMP, 0)};
+    if (tarn_call_has(call, TIMESTAMP)) TRY(as_of_time(call, table->change.base, &as_of));
     tarn_snapshot *target;
     TRY(tarn_call_snapshot(call, as_of, &target));
     *(int64_t *)restored_version = target->version;
     TRY(check_restorable(call, table->change.base, target));
-    return tarn_txn_alter(call->txn, call->engine, table, &(tarn_alteration){TARN_RESTORE, .target = target});
+    TRY(tarn_txn_alter(call->txn, call->engine, table, &(tarn_alteration){TARN_RESTORE, .target = target}));
+    tarn_row_counts counts;
+    TRY(tarn_count_difference(table->change.base, target, call->engine, &counts));
+    LOCKED(&table->lock);
+    table->change.counts = counts;
+    return NULL;
 }
 
 static tarn_error *restore(tarn_call *call) {

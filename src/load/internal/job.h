@@ -20,8 +20,8 @@
 #include <strings.h>
 
 /* Where a row of the source came from: its input's index, and its line or row number. */
-#define LOAD_FILE "\"tarn:file\""
-#define LOAD_LINE "\"tarn:line\""
+#define LOAD_FILE "\"_tarn$input\""
+#define LOAD_LINE "\"_tarn$line\""
 
 #define FORMAT(job, ...) ((const char *)tarn_text_format((job)->arena, __VA_ARGS__))
 #define REFUSE(hint, ...) tarn_error_hint(tarn_fail(TARN_INVALID, __VA_ARGS__), "%s", hint)
@@ -33,7 +33,7 @@ typedef struct {
     const char *batch_application;
     int64_t batch_version;
     char decimal_mark;
-    bool delete_missing, replace, overwrite, dry_run;
+    bool delete_missing, replace, overwrite, allow_empty, dry_run;
     load_csv_options csv;
 } load_settings;
 
@@ -87,6 +87,7 @@ typedef struct {
     load_format format;
     int64_t size_bytes;
     LIST(load_field) fields;
+    bool has_int96_nanoseconds; // of a Parquet file
     // Of a text file:
     load_layout layout;
     load_tally tally;
@@ -165,8 +166,10 @@ tarn_error *tarn_load_extract_sheet(load_call *call, load_file *file);
 /* target.c */
 tarn_error *tarn_load_find_table(load_job *job);
 tarn_error *tarn_load_create_schema(load_job *job);
-/* `*out` is false if the batch of --txn has been loaded before. */
+/* `*out` is false if the batch of --txn, or a later one, has been loaded before. */
 tarn_error *tarn_load_claim_batch(load_job *job, bool *out);
+/* The application's last batch that has been loaded. */
+tarn_error *tarn_load_last_batch(load_job *job, int64_t *out);
 /* Sets each column's `loses_empty_text`, once the types are decided. */
 tarn_error *tarn_load_mark_partitions(load_job *job);
 /* What follows the table's name in CREATE TABLE. */
@@ -174,6 +177,11 @@ tarn_error *tarn_load_table_clauses(load_job *job, const char **out);
 
 /* inputs.c */
 tarn_error *tarn_load_open_inputs(load_job *job);
+
+/* parquet.c. Refuses or avoids what DuckDB's reader would round, once the input's fields have their columns. */
+tarn_error *tarn_load_inspect_parquet(load_job *job, load_input *input);
+/* A FROM item for `count` files of one schema. */
+const char *tarn_load_parquet_scan(const load_job *job, const load_input *first, size_t count);
 
 /* columns.c */
 tarn_error *tarn_load_add_column(load_job *job, const char *name, load_column **out);
@@ -216,10 +224,14 @@ tarn_error *tarn_load_check_stored_keys(load_job *job);
 /* clauses.c. The lists are what follows THEN UPDATE and THEN INSERT. */
 const char *tarn_load_complete_clause(tarn_arena *arena, const char *clause, const char *update_list,
                                       const char *insert_list);
+/* Whether one is NOT MATCHED BY SOURCE, and so acts on stored rows that no source row matches. */
+bool tarn_load_reaches_all_rows(tarn_strings clauses);
 
 /* write.c. The counts of a merge that is to be committed are left for tarn_load_read_receipt. */
 tarn_error *tarn_load_write(load_job *job, tarn_load_report *report);
 tarn_error *tarn_load_read_receipt(load_job *job, tarn_load_report *report);
+/* Refuses a source with no rows that would delete stored ones, since a failed export often leaves such a file. */
+tarn_error *tarn_load_check_not_empty(load_job *job);
 
 /* report.c */
 void tarn_load_explain(const load_job *job, tarn_arena *arena, tarn_load_report *report);
@@ -227,6 +239,7 @@ void tarn_load_explain(const load_job *job, tarn_arena *arena, tarn_load_report 
 /* memory.c. Makes DuckDB spill early, until released. */
 typedef struct {
     tarn_engine *engine;
+    const char *setting;
 } load_memory_bound;
-tarn_error *tarn_load_bound_memory(tarn_engine *engine, load_memory_bound *bound);
+tarn_error *tarn_load_bound_memory(tarn_engine *engine, bool owns_database, load_memory_bound *bound);
 void load_memory_bound_release(load_memory_bound *bound);

@@ -41,5 +41,7 @@ const load_type *tarn_load_type(tarn_arena *arena, const char *sql);
 const load_type *tarn_load_storable_type(tarn_arena *arena, const load_type *type, bool nanoseconds);
 /* The same nesting, with text for every leaf. */
 const load_type *tarn_load_text_type(tarn_arena *arena, const load_type *type);
+/* Whether SQL may take two different values of the type for equal, as it does 0.0 and -0.0. Their texts differ. */
+bool tarn_load_equals_loosely(const load_type *type);
 /* Splits at the commas outside quotes and parentheses, and trims the parts. */
 tarn_strings tarn_load_split_list(tarn_arena *arena, tarn_str list);
