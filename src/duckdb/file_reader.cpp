@@ -3,6 +3,7 @@
 
 #include <duckdb/parser/expression/constant_expression.hpp>
 #include <duckdb/parser/parser.hpp>
+#include <duckdb/planner/expression/bound_constant_expression.hpp>
 #include <duckdb/planner/expression/bound_reference_expression.hpp>
 #include <duckdb/planner/expression_binder/where_binder.hpp>
 #include <duckdb/planner/expression_iterator.hpp>
@@ -52,16 +53,44 @@ bool HasIds(const vector<FileColumn> &columns) {
     return std::any_of(columns.begin(), columns.end(), [](auto &column) { return !column.identifier.IsNull(); });
 }
 
-// Describes columns to DuckDB's mapper by the names and types that they have in this file. A stored value that means
+// Whether a query leaves out a struct inside this column.
+bool SkipsStruct(const tarn_field &field, const ColumnIndex &wanted) {
+    if (!wanted.HasChildren()) return false;
+    auto &parts = wanted.GetChildIndexes();
+    EACH(child, field.type.children) {
+        idx_t index = child - field.type.children.items;
+        auto part = std::find_if(parts.begin(), parts.end(), [&](auto &it) { return it.GetPrimaryIndex() == index; });
+        if (part == parts.end() ? child->type.kind == TARN_STRUCT : SkipsStruct(*child, *part)) return true;
+    }
+    return false;
+}
+
+// Describes a column to DuckDB's mapper by the names and types that it has in this file. A stored value that means
 // something other than a cast would make of it is read as it is, and converted by SQL afterwards.
+//
+// So is a nested column in which the mapper would have to fill in a struct, because the file lacks it or the query
+// skips it. DuckDB's remap_struct ends the whole database when that struct's parent is NULL.
 class ColumnMatcher : tarn_reshape {
 public:
     ColumnMatcher(const tarn_schema &schema, const tarn_file &file) : tarn_reshape(), schema(schema), file(file) {
         leaf = ConvertLeaf;
     }
 
-    FileColumn Describe(const tarn_field &field, const vector<FileColumn> &stored) {
-        return Describe(field, Find(field, stored));
+    // `wanted` is the part of the column that the query needs, and becomes that part of the described column.
+    FileColumn Describe(const tarn_field &field, const vector<FileColumn> &columns, ColumnIndex &wanted) {
+        position = nullptr;
+        lacks_struct = has_other_layout = false;
+        auto stored = Find(field, columns);
+        auto column = Describe(field, stored);
+        is_stored = stored && stored->type.id() != LogicalTypeId::SQLNULL;
+        if (!is_stored) return column;
+        bool is_remapped = has_other_layout || column.type != stored->type;
+        if (!lacks_struct && !(is_remapped && SkipsStruct(field, wanted))) return column;
+        position = StoredPosition;
+        wanted = StoredPart(field, wanted, wanted.GetPrimaryIndex());
+        column.type = stored->type;
+        column.children.clear();
+        return column;
     }
 
     // nullptr if the described column is the table's.
@@ -71,8 +100,29 @@ public:
     }
 
     tarn_calendar calendar{};
+    bool is_stored = false; // the column that was described last
 
 private:
+    struct Leaf {
+        LogicalType stored, described;
+    };
+
+    static size_t StoredPosition(const tarn_reshape *reshape, const tarn_field *field) noexcept {
+        auto &positions = static_cast<const ColumnMatcher &>(*reshape).positions;
+        auto found = positions.find(field);
+        return found == positions.end() ? 0 : found->second;
+    }
+
+    ColumnIndex StoredPart(const tarn_field &field, const ColumnIndex &wanted, idx_t stored_index) const {
+        vector<ColumnIndex> parts;
+        if (field.type.kind != TARN_STRUCT) return ColumnIndex(stored_index);
+        for (auto &part : wanted.GetChildIndexes()) {
+            auto &child = field.type.children.items[part.GetPrimaryIndex()];
+            if (auto found = StoredPosition(this, &child)) parts.push_back(StoredPart(child, part, found - 1));
+        }
+        return ColumnIndex(stored_index, std::move(parts));
+    }
+
     const FileColumn *Find(const tarn_field &field, const vector<FileColumn> &stored) const {
         if (field.type.kind == TARN_VOID) return nullptr;
         if (!schema.match_by_id || field.id == TARN_NO_ID) return FindByName(stored, field.stored_name);
@@ -95,6 +145,7 @@ private:
 
     FileColumn Describe(const tarn_field &field, const FileColumn *stored) {
         FileColumn column(field.name, ToDuckDB(field.type));
+        lacks_struct |= field.type.kind == TARN_STRUCT && (!stored || stored->type.id() == LogicalTypeId::SQLNULL);
         if (!stored) {
             column.identifier = Value(string("\0absent", 7));
             column.default_expression = ConstantExpression::FromValue(ToDuckDB(field.type, field.initial_default));
@@ -104,7 +155,7 @@ private:
         if (stored->type.id() == LogicalTypeId::SQLNULL) return column;
         if (!tarn_type_is_nested(&field.type)) {
             column.type = LeafType(field, column.type, stored->type);
-            stored_types.emplace(&field, column.type);
+            leaves[&field] = {stored->type, column.type};
             return column;
         }
         if (stored->type.id() != column.type.id()) {
@@ -124,13 +175,17 @@ private:
             children.push_back(Describe(fields[0], &stored.children[0]));
             column.type = LogicalType::LIST(children[0].type);
         } else if (field.type.kind == TARN_MAP) {
+            has_other_layout = true; // the mapper takes no map as it is
             auto &entry = stored.children[0].children;
             children = {Describe(fields[0], &entry[0]), Describe(fields[1], &entry[1])};
             column.type = LogicalType::MAP(children[0].type, children[1].type);
         } else {
             child_list_t<LogicalType> types;
             EACH(child, field.type.children) {
-                children.push_back(Describe(*child, stored.children));
+                auto found = Find(*child, stored.children);
+                children.push_back(Describe(*child, found));
+                positions[child] = found ? found - stored.children.data() + 1 : 0;
+                has_other_layout |= positions[child] != children.size();
                 types.emplace_back(child->name, children.back().type);
             }
             column.type = LogicalType::STRUCT(std::move(types));
@@ -149,10 +204,14 @@ private:
     static const char *ConvertLeaf(const tarn_reshape *reshape, tarn_arena *arena, const tarn_field *field,
                                    const char *value) noexcept {
         auto &matcher = static_cast<const ColumnMatcher &>(*reshape);
-        auto found = matcher.stored_types.find(field);
-        if (found == matcher.stored_types.end()) return value;
+        auto found = matcher.leaves.find(field);
+        if (found == matcher.leaves.end()) return value;
+        auto &leaf = found->second;
+        if (matcher.position && leaf.stored != leaf.described) {
+            value = tarn_text_format(arena, "CAST(%s AS %s)", value, leaf.described.ToString().c_str());
+        }
         auto kind = field->type.kind;
-        auto stored = found->second.id();
+        auto stored = leaf.described.id();
         bool is_int96 = kind == TARN_TIMESTAMPTZ && stored == LogicalTypeId::TIMESTAMP;
         if (is_int96) value = tarn_text_format(arena, "make_timestamptz(epoch_us(%s))", value);
         if (kind == TARN_TIMESTAMP && stored == LogicalTypeId::TIMESTAMP_TZ) {
@@ -166,7 +225,9 @@ private:
 
     const tarn_schema &schema;
     const tarn_file &file;
-    unordered_map<const tarn_field *, LogicalType> stored_types;
+    unordered_map<const tarn_field *, Leaf> leaves;
+    unordered_map<const tarn_field *, size_t> positions; // in the stored struct, from 1
+    bool lacks_struct = false, has_other_layout = false; // in the column that is being described
 };
 
 constexpr const char *STORED_VALUE = "_tarn$stored";
@@ -202,6 +263,21 @@ void FilterConverted(BaseFileReader &reader, unique_ptr<Expression> &conversion,
     conversion = make_uniq<BoundReferenceExpression>(type, local);
 }
 
+// The mapper fails on such a filter if it has to cast it to the file's type.
+bool ComparesWithNull(const Expression &expression) {
+    if (expression.GetExpressionType() == ExpressionType::VALUE_CONSTANT) {
+        return expression.Cast<BoundConstantExpression>().GetValue().IsNull();
+    }
+    if (ExpressionFilter::IsRootOptionalExpression(expression)) {
+        auto inner = ExpressionFilter::GetOptionalFilterChild(expression);
+        return inner && ComparesWithNull(*inner);
+    }
+    bool found = false;
+    ExpressionIterator::EnumerateChildren(expression,
+                                          [&](const Expression &child) { found |= ComparesWithNull(child); });
+    return found;
+}
+
 Value HiddenConstant(column_t column, const FileList &files, idx_t index) {
     auto &file = *files.Slice(index).file;
     int64_t value = column == FILE_COLUMN           ? files.Number(index)
@@ -231,6 +307,7 @@ ReaderInitializeType InitializeFile(MultiFileReader &multi_file_reader, MultiFil
 
     ColumnMatcher matcher(*source.schema, *slice.file);
     vector<FileColumn> described(source.schema->fields.count, FileColumn("", LogicalType::SQLNULL));
+    auto wanted = columns;
     map<idx_t, const char *> conversions;
     for (idx_t i = 0; i < columns.size(); i++) {
         auto id = columns[i].GetPrimaryIndex();
@@ -246,8 +323,14 @@ ReaderInitializeType InitializeFile(MultiFileReader &multi_file_reader, MultiFil
         if (!matcher.calendar.zone && tarn_calendar_matters(slice.file, &field)) {
             Check(tarn_calendar_of(source.snapshot, &operation, &operation.arena, slice.file, &matcher.calendar));
         }
-        described[id] = matcher.Describe(field, reader.GetColumns());
-        if (auto sql = matcher.ConversionSql(operation.arena, field, STORED_VALUE)) conversions.emplace(i, sql);
+        described[id] = matcher.Describe(field, reader.GetColumns(), wanted[i]);
+        if (!matcher.is_stored) continue;
+        auto filter = filters ? filters->TryGetFilterByColumnIndex(ProjectionIndex(i)) : nullptr;
+        if (auto sql = matcher.ConversionSql(operation.arena, field, STORED_VALUE)) {
+            conversions.emplace(i, sql);
+        } else if (filter && ComparesWithNull(*filter->Cast<ExpressionFilter>().expr)) {
+            conversions.emplace(i, STORED_VALUE);
+        }
     }
 
     auto plain_filters = filters && !conversions.empty() ? filters->Copy() : nullptr;
@@ -255,7 +338,7 @@ ReaderInitializeType InitializeFile(MultiFileReader &multi_file_reader, MultiFil
         if (plain_filters) plain_filters->RemoveFilterByColumnIndex(ProjectionIndex(conversion.first));
     }
     auto result = multi_file_reader.CreateMapping(
-        context, data, described, columns, plain_filters ? plain_filters.get() : filters.get(), files,
+        context, data, described, wanted, plain_filters ? plain_filters.get() : filters.get(), files,
         bind_data.reader_bind, bind_data.virtual_columns, MultiFileColumnMappingMode::BY_NAME);
     if (result == ReaderInitializeType::SKIP_READING_FILE) return result;
     for (auto &[i, sql] : conversions) {

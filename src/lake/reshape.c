@@ -5,16 +5,27 @@
 static const char *reshape_at(const tarn_reshape *reshape, tarn_arena *arena, const tarn_field *field,
                               const char *value, int depth);
 
+/* A struct's default is made of its fields' defaults. */
+static const char *initial_default_sql(tarn_arena *arena, const tarn_field *field) {
+    if (field->type.kind != TARN_STRUCT || field->initial_default.form == TARN_NULL)
+        return tarn_value_sql(arena, &field->type, field->initial_default);
+    tarn_strings members = {0};
+    EACH(child, field->type.children) PUSH(arena, &members, initial_default_sql(arena, child));
+    return tarn_text_format(arena, "row(%s)::%s", tarn_text_join(arena, members, ", "),
+                            tarn_type_sql(arena, &field->type));
+}
+
 /* NULL if no field changes. */
 static const char *pack_fields(const tarn_reshape *reshape, tarn_arena *arena, const tarn_fields *fields,
-                               const char *value, bool keeps_names, int depth) {
+                               const char *value, bool is_map_entry, int depth) {
     tarn_strings members = {0};
-    bool changed = false;
+    bool finds_fields = reshape->position && !is_map_entry, changed = finds_fields;
     EACH(child, *fields) {
-        const char *name = reshape->as_stored && !keeps_names ? child->stored_name : child->name;
-        const char *before =
-            tarn_text_format(arena, "struct_extract_at(%s, %zu)", value, (size_t)(child - fields->items) + 1);
-        const char *after = reshape_at(reshape, arena, child, before, depth);
+        const char *name = reshape->as_stored && !is_map_entry ? child->stored_name : child->name;
+        size_t position = finds_fields ? reshape->position(reshape, child) : (size_t)(child - fields->items) + 1;
+        const char *before = tarn_text_format(arena, "struct_extract_at(%s, %zu)", value, position);
+        const char *after =
+            position ? reshape_at(reshape, arena, child, before, depth) : initial_default_sql(arena, child);
         bool dropped = reshape->as_stored && child->type.kind == TARN_VOID;
         changed |= dropped || after != before || !tarn_text_equal(name, child->name);
         if (!dropped)

@@ -9,6 +9,9 @@ struct tarn_reshape {
     bool as_stored;
     /* Optional: the new value of a field that isn't nested, or `value` itself. */
     const char *(*leaf)(const tarn_reshape *reshape, tarn_arena *arena, const tarn_field *field, const char *value);
+    /* Optional, for a value whose structs have other fields than the column's: where its struct holds this field,
+     * from 1. A field at 0 is missing, and takes its initial default. */
+    size_t (*position)(const tarn_reshape *reshape, const tarn_field *field);
 };
 
 /* Returns `value` itself if nothing in it changes. */
