@@ -1,6 +1,6 @@
 # make                 the Python package's library; then use build/bin/tarn and build/bin/python
 # make run             the bicycle shop example
-# make test            test-c, test-sql and test-python
+# make test            test-c, test-sql, test-settings and test-python
 # make test-interop    tests against Spark and third-party servers
 # make test-packaging  tests of pip install, the wheel and the installed C library
 # make bench           bench-load, -races, -cloud, -server and -sync; FLAGS="--scale 0.1" for a quick look
@@ -26,7 +26,7 @@ MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
 .SILENT:
 .PHONY: all run standalone sanitize install wheel bench bench-load bench-server format clean lint lint-style lint-tidy \
-    fuzz coverage test test-c test-sql test-python test-interop test-packaging test-threads
+    fuzz coverage test test-c test-sql test-settings test-python test-interop test-packaging test-threads
 
 venv = $(shell $(PYTHON) tools/cache.py venv)
 ninja = $(if $(LOCK),flock $(LOCK)) ninja -j $(JOBS) -C
@@ -74,7 +74,7 @@ python-%: | packages-build
 
 # Testing
 
-test: test-c test-sql test-python
+test: test-c test-sql test-settings test-python
 
 # ONLY=FOLDER or ONLY=FOLDER/test_NAME
 c_tree = build/$(if $(SANITIZE),sanitize,standalone)
@@ -95,8 +95,11 @@ test-sql: $(sql_tree)/build.ninja
 	$(ninja) $(sql_tree) sqllogictest
 	$(sql_runner) --jobs $(JOBS) --only '$(ONLY)' $(FLAGS) $$(find tests/sql -name '*.test' | sort)
 
+test-settings:
+	$(MAKE) test-sql FLAGS="--tag unusual_settings $(FLAGS)"
+
 # ONLY=an expression for pytest's -k
-test-python: all python-test
+test-python: all packages-locales python-test
 	$(ninja) build/module sqllogictest
 	$(pytest) $(if $(ONLY),,-n $(JOBS)) tests/python
 

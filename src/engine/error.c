@@ -14,6 +14,8 @@
 /* Far more than can be on their way at once. One that is forgotten comes out as an error of DuckDB's own. */
 enum { REMEMBERED_ERRORS = 512 };
 
+#define FAILED_COMMIT "Failed to commit: " // which DuckDB puts before the cause
+
 typedef struct {
     tarn_error *error;
     char *text;
@@ -91,7 +93,10 @@ static tarn_error *duckdbs_own(duckdb_error_type type, const char *text) {
         if (code == TARN_INTERRUPTED) return tarn_fail(code, "interrupted");
         // DuckDB has one kind for a name that is missing and for one that is taken.
         if (code == TARN_NOT_FOUND && strstr(text, " already exists")) code = TARN_EXISTS;
-        return tarn_fail(code, "%s", has_prefix ? text + strlen(kinds[i].prefix) : text);
+        const char *message = has_prefix ? text + strlen(kinds[i].prefix) : text;
+        if (tarn_text_starts(message, FAILED_COMMIT))
+            return duckdbs_own(DUCKDB_ERROR_INVALID, message + strlen(FAILED_COMMIT));
+        return tarn_fail(code, "%s", message);
     }
     return tarn_fail(TARN_ENGINE, "%s", text);
 }

@@ -61,7 +61,13 @@ def check_racing_appends(connect, table, writers=4, appends=5):
 
 def check_lost_replies(connection, proxy, is_commit, table, properties=""):
     """Whatever happens to the request that decides a commit, the commit lands once."""
-    for number, fault in enumerate([web.lose_reply, web.unavailable_after_doing_it, web.drop, web.unavailable]):
+    landed = [
+        web.lose_reply,
+        web.unavailable_after_doing_it,
+        web.proxy_timeout_after_doing_it,
+        web.glue_timeout_after_doing_it,
+    ]
+    for number, fault in enumerate([*landed, web.drop, web.unavailable]):
         name = f"{table}{number}"
         for statement in [
             f"CREATE TABLE {name} {properties} AS SELECT 1 AS id",

@@ -146,6 +146,16 @@ def unavailable_after_doing_it(request, forward):
     return Answer(503)
 
 
+def proxy_timeout_after_doing_it(request, forward):
+    forward(request)
+    return Answer(524)  # Cloudflare's
+
+
+def glue_timeout_after_doing_it(request, forward):
+    forward(request)
+    return Answer(400, {"__type": "OperationTimeoutException", "Message": "Operation timed out"})
+
+
 def truncate(request, forward):
     answer = forward(request)
     answer.cut_after_bytes = len(answer.body) // 2

@@ -46,7 +46,7 @@ def writes(ending):
 only_s3 = pytest.mark.parametrize("bucket", ["s3"], indirect=True)
 
 
-@pytest.mark.parametrize("fault", [web.lose_reply, web.unavailable_after_doing_it])
+@pytest.mark.parametrize("fault", [web.lose_reply, web.unavailable_after_doing_it, web.proxy_timeout_after_doing_it])
 def test_a_commit_whose_reply_is_lost_counts_once(bucket, proxy, lake, table_format, fault):
     create(lake, table_format)
     proxy.rule = web.when(writes(".json"), fault, times=1)

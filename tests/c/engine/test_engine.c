@@ -83,6 +83,7 @@ static void other_errors_are_duckdbs_whatever_their_wording(void **state) {
         {"Catalog Error: Table with name t does not exist!", TARN_NOT_FOUND, "Table with name t does not exist!"},
         {"Catalog Error: Table with name t already exists!", TARN_EXISTS, "Table with name t already exists!"},
         {"TransactionContext Error: conflict: x\nhint: y", TARN_ENGINE, "conflict: x\nhint: y"},
+        {"TransactionContext Error: Failed to commit: INTERRUPT Error: Interrupted!", TARN_INTERRUPTED, "interrupted"},
         {"Invalid Input Error: could not tell whether x", TARN_INVALID, "could not tell whether x"},
         {"{\"exception_type\":\"IO\",\"exception_message\":\"full\"}", TARN_IO, "full"},
         {"Binder Error: No such column\n\nLINE 1: x", TARN_ENGINE, "Binder Error: No such column\n\nLINE 1: x"},

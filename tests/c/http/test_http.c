@@ -43,7 +43,8 @@ static void only_transient_failures_are_retried(void **state) {
 
 /* On a reused connection, libcurl would send it again unasked. */
 static void a_request_that_may_have_arrived_is_not_sent_twice(void **state) {
-    static const char *const faults[] = {WEB_HANG_UP, STATUS(502), SHORT};
+    static const char *const faults[] = {WEB_HANG_UP, STATUS(502), STATUS(408), STATUS(499),
+                                         STATUS(507), STATUS(524), SHORT};
     EACH_CASE(fault, faults) {
         OWNED(web_server) server = WEB_SERVER(STATUS(429), OK, *fault, OK);
         tarn_http_request commit = {"POST", server->url, .body = STR("x"), .at_most_once = true};

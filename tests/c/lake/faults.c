@@ -9,6 +9,7 @@
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; // metadata is read on several threads
 static struct {
+    tarn_connection *connection;
     fault_kind kind;
     int nth;
     fault_report report;
@@ -36,6 +37,7 @@ static tarn_error *before_call(const hooked_call *call) {
 }
 
 static tarn_error *after_call(const hooked_call *call) {
+    if (strikes(CANCEL, call->name, call->url)) tarn_cancel(fault.connection);
     if (call->changes && (strikes(LOST_REPLY, call->name, call->url) || strikes(OUTAGE, call->name, call->url)))
         return tarn_fail(TARN_UNSURE, "the test lost this reply");
     return NULL;
@@ -46,8 +48,8 @@ static int before_system_call(const disk_call *call) {
     return call->needs_space && (strikes(FULL_DISK, call->name, call->path) || has_struck(FULL_DISK)) ? ENOSPC : 0;
 }
 
-void fault_arm(const char *folder, fault_kind kind, int nth) {
-    fault = (__typeof__(fault)){kind, nth};
+void fault_arm(tarn_connection *connection, const char *folder, fault_kind kind, int nth) {
+    fault = (__typeof__(fault)){connection, kind, nth};
     disk_watch(folder, before_system_call);
     calls_hook(before_call, after_call);
 }

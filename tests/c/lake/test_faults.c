@@ -21,7 +21,7 @@ static const lake_kind kinds[] = {
     {"Iceberg in a folder", FOLDER, "iceberg", {"format-version=3", MERGE_ON_READ}},
 };
 
-typedef enum { CREATE, LOAD, MERGE, TWO_TABLES, DROP, OPTIMIZE, VACUUM, CHECKPOINT } job_kind;
+typedef enum { CREATE, LOAD, MERGE, TWO_TABLES, DROP, RESTORE, OPTIMIZE, VACUUM, CHECKPOINT } job_kind;
 
 #define DELETED_ROW "DELETE FROM t WHERE id = 0"
 
@@ -38,6 +38,7 @@ static const struct {
     [TWO_TABLES] = {"a commit to two tables",
                     "BEGIN; UPDATE t SET v = v - 1 WHERE id = 2; UPDATE u SET v = v + 1 WHERE id = 2; COMMIT"},
     [DROP] = {"a drop", "DROP TABLE t"},
+    [RESTORE] = {"a restore", "CALL tarn_restore('t', 1)", DELETED_ROW},
     [OPTIMIZE] = {"optimize", "CALL tarn_optimize('t')", DELETED_ROW},
     [VACUUM] = {"vacuum", "CALL tarn_vacuum('t', 0, force := true)", DELETED_ROW "; CALL tarn_optimize('t')"},
     [CHECKPOINT] = {"a checkpoint", "CALL tarn_checkpoint('t')", DELETED_ROW},
@@ -162,7 +163,7 @@ static scene rehearse(const lake_kind *kind, job_kind job) {
     s.old_state = state_of(test_arena, &s);
 
     restore(&s, s.start);
-    fault_arm(disk_folder, FAILED_CALL, 0);
+    fault_arm(connection, disk_folder, FAILED_CALL, 0);
     require_success(run_job(&s), "the job");
     memcpy(s.chances, fault_disarm().chances, sizeof s.chances);
     disk_unwatch();
@@ -233,7 +234,7 @@ static void require_no_new_files(const scene *s) {
 static void try_fault(const scene *s, fault_kind kind, int nth) {
     SCOPED(tarn_arena) arena = {0};
     restore(s, s->start);
-    fault_arm(disk_folder, kind, nth);
+    fault_arm(connection, disk_folder, kind, nth);
     tarn_error *err = run_job(s);
     fault_report fault = fault_disarm();
     snprintf(trial, sizeof trial, "%s on %s, at call %d (%s)", jobs[s->job].name, s->kind->name, nth, fault.victim);
@@ -241,13 +242,16 @@ static void try_fault(const scene *s, fault_kind kind, int nth) {
     bool has_failed = err, is_unsure = err && err->code == TARN_UNSURE;
     // SQLite takes a failed read for damage, and a failed open for a database that it may only read.
     bool is_sqlites = kind == DISK_ERROR && strstr(outcome, "catalog database");
-    require(!err || err->code == TARN_IO || is_unsure || is_sqlites, "the error has code %d: %s", err->code, outcome);
+    tarn_code expected = kind == CANCEL ? TARN_INTERRUPTED : TARN_IO;
+    require(!err || err->code == expected || is_unsure || is_sqlites, "the error has code %d: %s", err->code, outcome);
     tarn_error_free(err);
 
     // The connection that met the fault goes on, so it must have kept nothing wrong.
     bool is_done = is_new(s);
     require(is_done || has_failed, "success was reported, but nothing changed");
-    require(!is_done || !has_failed || is_unsure || is_maintenance(s), "it landed, but the error was: %s", outcome);
+    // Optimize commits twice, and the rest of maintenance changes no rows.
+    bool may_fail_late = kind == CANCEL ? s->job > OPTIMIZE : is_maintenance(s);
+    require(!is_done || !has_failed || is_unsure || may_fail_late, "it landed, but the error was: %s", outcome);
     if (!is_done && !is_unsure && kind != OUTAGE) require_no_new_files(s);
     finish_job(s, is_done);
     disk_picture durable = disk_after(&arena, DISK_KEEPS_SYNCED);
@@ -291,6 +295,10 @@ static void any_reply_may_be_lost(void **state) {
 
 static void all_may_go_silent_after_any_request(void **state) {
     sweep(OUTAGE, 10);
+}
+
+static void a_statement_may_be_cancelled_during_any_call(void **state) {
+    sweep(CANCEL, 12);
 }
 
 static void the_disk_may_fill_at_any_write(void **state) {
@@ -401,6 +409,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(any_request_may_be_lost),
         cmocka_unit_test(any_reply_may_be_lost),
         cmocka_unit_test(all_may_go_silent_after_any_request),
+        cmocka_unit_test(a_statement_may_be_cancelled_during_any_call),
         cmocka_unit_test(the_disk_may_fill_at_any_write),
         cmocka_unit_test(the_disk_may_fail_any_system_call),
         cmocka_unit_test(the_process_or_the_power_may_die_at_any_system_call),

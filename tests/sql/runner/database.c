@@ -26,7 +26,7 @@ void database_open(database *db) {
 
     outcome set = database_run(db, "default", "SET GLOBAL TimeZone = 'UTC'", false);
     if (set.error) die("could not set the time zone: %s", set.error);
-    db->renderer = connection_named(db, "the renderer"); // a script can't spell a name that holds a space
+    db->renderer = connection_named(db, RENDERER);
     render_register(db->renderer);
 }
 

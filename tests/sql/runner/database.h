@@ -6,6 +6,7 @@
 #include <duckdb.h>
 
 enum { MAX_CONNECTIONS = 16 };
+#define RENDERER "the renderer" // a connection that no script can name, since its name holds a space
 
 typedef struct {
     duckdb_database handle;

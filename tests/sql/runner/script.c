@@ -1,6 +1,6 @@
 #include "script.h"
 
-#include "database.h"
+#include "settings.h"
 
 #include <regex.h>
 #include <stdlib.h>
@@ -55,6 +55,7 @@ static void run_setup(script *s, size_t line, const char *sql) {
 static void open_lake(script *s, size_t line) {
     const char *options = s->setup->attach_options;
     database_open(&s->db);
+    if (list_contains(s->setup->tags, "unusual_settings")) settings_make_unusual(&s->db, s->lines);
     run_setup(s, line, text_format("ATTACH 'tarn:${catalog}' AS lake%s", options ? text_format(" (%s)", options) : ""));
 }
 
@@ -92,7 +93,7 @@ static void run_statement(script *s, const record *r) {
         fail(s, r->line, "write \"statement ok\", or \"statement error\" with \"----\" and part of the message");
 
     const char *connection = r->words.count == 3 ? r->words.items[2] : "default";
-    outcome out = database_run(&s->db, connection, list_join(r->sql, "\n"), false);
+    outcome out = settings_run(&s->db, connection, list_join(r->sql, "\n"), false);
     if (ok && out.error) mismatch(s, r, "the statement failed", "success", out.error);
     if (ok) return;
     if (!out.error) mismatch(s, r, "the statement succeeded", expected, "success");
@@ -120,7 +121,7 @@ static void run_query(script *s, const record *r) {
         fail(s, r->line, "write \"query TYPES [rowsort] [CONNECTION]\", the query, \"----\" and the rows");
 
     const char *connection = r->words.count > connection_word ? r->words.items[connection_word] : "default";
-    outcome out = database_run(&s->db, connection, list_join(r->sql, "\n"), true);
+    outcome out = settings_run(&s->db, connection, list_join(r->sql, "\n"), true);
     if (out.error) mismatch(s, r, "the query failed", list_join(r->expected, "\n"), out.error);
     if (sorted) {
         list_sort(out.rows);
