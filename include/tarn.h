@@ -3,7 +3,7 @@
  * - A function that can fail returns `tarn_error *`: NULL on success, or an error for the caller to destroy.
  * - Text is UTF-8. Arguments are borrowed for the length of the call, unless a comment says otherwise.
  * - `options` is NULL, or keys and values in turn, ending in NULL: {"key", "order_id", "format", "iceberg", NULL}.
- * - One thread at a time uses a connection, except for tarn_cancel. A forked child opens its own.
+ * - One thread at a time uses a connection, except for tarn_cancel and tarn_disconnect. A forked child opens its own.
  * - Later releases add functions, options and error codes. They change none. */
 #ifndef TARN_H
 #define TARN_H
@@ -96,7 +96,8 @@ typedef struct tarn_connection tarn_connection;
 /* Opens a catalog. A NULL `uri` means $TARN_CATALOG, or else ./lake. The options are the catalog's, and DuckDB's
  * "memory_limit", "threads" and "temp_directory". */
 TARN_API tarn_error *tarn_connect(const char *uri, const char *const *options, tarn_connection **out);
-/* Rolls back an open transaction. Release the connection's streams first. NULL does nothing. */
+/* Cancels a call that another thread is running, waits for it, and rolls back an open transaction. No call may start
+ * after this one has. Release the connection's streams first. NULL does nothing. */
 TARN_API void tarn_disconnect(tarn_connection *connection);
 /* Makes the running call fail with TARN_ERROR_INTERRUPTED. Safe from any thread, and from a signal handler. */
 TARN_API void tarn_cancel(tarn_connection *connection);

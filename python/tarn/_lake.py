@@ -9,13 +9,14 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from html import escape
 from typing import TYPE_CHECKING, Any, Literal, Self, TypedDict, Unpack, cast
 
 import duckdb as ddb
 
 from tarn import _sql
+from tarn._connection import Connection
 from tarn._errors import InvalidError, LoadWarning
 from tarn._frames import as_view, is_in_memory
 from tarn._library import encode, lib, strings
@@ -114,13 +115,19 @@ def scan(location: Location, *, moved_from: str | None = None, **as_of: Unpack[A
     path = os.fspath(location)
     path = path if "://" in path else _sql.absolute(path)
     if moved_from:
-        return scan_table(Session(path, {"table": "t", "moved_from": moved_from}), "t", as_of)
+        return scan_table(_session_of_moved_table(os.getpid(), path, moved_from), "t", as_of)
     return scan_table(_session_without_catalog(os.getpid()), path, as_of)
 
 
 @cache
 def _session_without_catalog(process: int) -> Session:
     return Session(None, {})
+
+
+@lru_cache(maxsize=16)
+def _session_of_moved_table(process: int, location: str, moved_from: str) -> Session:
+    """Scans see one version only if they share a session."""
+    return Session(location, {"table": "t", "moved_from": moved_from})
 
 
 class Lake:
@@ -140,12 +147,12 @@ class Lake:
         self._spark = Connector(self.uri, options)
 
     @property
-    def duckdb(self) -> ddb.DuckDBPyConnection:
-        """This thread's DuckDB connection, with the catalog attached as `lake`."""
+    def duckdb(self) -> Connection:
+        """This thread's DuckDB connection, with the catalog attached as `lake`. Its cursors use the lake too."""
         return self._session.connection()
 
     def close(self) -> None:
-        """Rolls back any open transaction. Closing twice does nothing."""
+        """Stops other threads' calls, waits for them, and rolls back open transactions. Closing twice does nothing."""
         self._session.close()
         self._spark.close()
 
@@ -245,7 +252,10 @@ class Lake:
         return self._spark.session({"spark.master": master, **(settings or {})})
 
     def scan(self, table: Location, **as_of: Unpack[AsOf]) -> "pl.LazyFrame":
-        """A table or view as a Polars LazyFrame. Each `collect()` reads the newest commit, unless one is given."""
+        """A table or view as a Polars LazyFrame. Each `collect()` reads the newest commit, unless one is given.
+
+        While this thread has a transaction open, the frame sees its writes and counts as one of its reads.
+        """
         from tarn._polars.scan import scan_table
 
         return scan_table(self._session, _sql.table_name(table), as_of)

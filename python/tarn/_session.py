@@ -12,9 +12,10 @@ from typing import Any, TypeVar
 import duckdb
 
 from tarn import _sql
-from tarn._errors import ConflictError, InvalidError, check, translate
+from tarn._connection import Connection, Database, Handle
+from tarn._errors import ConflictError, check, translate
 from tarn._library import encode, lib, strings
-from tarn._waiting import cancellable, is_interactive
+from tarn._waiting import is_interactive
 
 T = TypeVar("T")
 
@@ -31,60 +32,50 @@ def translated() -> Iterator[None]:
 class Session:
     def __init__(self, uri: str | None, options: Mapping[str, object]) -> None:
         """With no `uri` there is no catalog, and tables are read by location."""
-        self._has_catalog = uri is not None
-        self._process = os.getpid()
-        self._lock = threading.Lock()
-        self._by_thread: weakref.WeakKeyDictionary[threading.Thread, duckdb.DuckDBPyConnection]
-        self._by_thread = weakref.WeakKeyDictionary()
-        self._root: duckdb.DuckDBPyConnection | None = duckdb.connect(":memory:")  # runs nothing but this set-up
-        _sessions.add(self)
+        self._database = Database()
+        self._by_thread: weakref.WeakKeyDictionary[threading.Thread, Connection] = weakref.WeakKeyDictionary()
+        self._root = self._database.adopt(duckdb.connect(":memory:"))  # runs nothing but this set-up
+        _databases.add(self._database)
         try:
-            arguments = encode(uri or ""), strings(_sql.options(options)), self._has_catalog
+            arguments = encode(uri or ""), strings(_sql.options(options)), uri is not None
             call_c(self._root, lib.tarn_hosted_connect, *arguments)
             # DuckDB would take the type of a pandas column of objects from a sample, and round the other rows to it.
             self._root.execute(f"SET GLOBAL pandas_analyze_sample = {2**62}")
+            self._root._publish()
         except BaseException:
             self.close()
             raise
 
-    def _open_root(self) -> duckdb.DuckDBPyConnection:
-        if self._process != os.getpid():
-            raise InvalidError("cannot use a lake that was opened before a fork", hint="Connect again in the child.")
-        if self._root is None:
-            raise InvalidError("cannot use a lake that is closed")
-        return self._root
+    def new_connection(self, parent: Handle | None = None, transaction: Handle | None = None) -> Connection:
+        """With the lake's own settings, or those of `parent`."""
+        self._database.check_open()
+        with translated():
+            return self._root._child(parent or self._root._session, transaction)
 
-    def new_connection(self) -> duckdb.DuckDBPyConnection:
-        root = self._open_root()
-        with self._lock, translated():
-            connection = root.cursor()
-            return connection.execute("USE lake") if self._has_catalog else connection
-
-    def connection(self) -> duckdb.DuckDBPyConnection:
+    def connection(self) -> Connection:
         """This thread's, so that one thread's statements never land in another's transaction."""
-        self._open_root()
+        self._database.check_open()
         thread = threading.current_thread()
         if thread not in self._by_thread:
             connection = self.new_connection()
             if is_interactive():
                 connection.execute("SET enable_progress_bar_print = false; SET enable_progress_bar = true")
-            with self._lock:
+            with self._database.lock:
                 self._by_thread[thread] = connection
         return self._by_thread[thread]
 
     def rows(self, query: str) -> list[dict[str, Any]]:
         connection = self.connection()
-        rows = execute(connection, lambda: connection.execute(query).fetchall())
-        names = [column[0] for column in connection.description]
-        return [dict(zip(names, row, strict=True)) for row in rows]
+
+        def fetch() -> list[dict[str, Any]]:
+            rows = connection.execute(query).fetchall()
+            names = [column[0] for column in connection.description]
+            return [dict(zip(names, row, strict=True)) for row in rows]
+
+        return execute(connection, fetch)
 
     def close(self) -> None:
-        if self._process == os.getpid() and (root := self._root):
-            self._root = None
-            root.close()  # and with it, its cursors
-
-    def handles(self) -> list[object]:
-        return [self._root, *(self._by_thread.get(thread) for thread in threading.enumerate())]
+        self._database.close()
 
 
 def retrying(work: Callable[[], T], may_retry: Callable[[], bool]) -> T:
@@ -102,13 +93,11 @@ def retrying(work: Callable[[], T], may_retry: Callable[[], bool]) -> T:
         attempt += 1
 
 
-def execute(
-    connection: duckdb.DuckDBPyConnection, run: Callable[[], T], statement: duckdb.Statement | None = None
-) -> T:
+def execute(connection: Connection, run: Callable[[], T], statement: duckdb.Statement | None = None) -> T:
     """Runs a statement, and again if it conflicts outside a transaction. One that a COMMIT ended is gone."""
     is_commit = statement is not None and statement.type == duckdb.StatementType.TRANSACTION
     return retrying(
-        lambda: cancellable(run, connection.interrupt, connection.query_progress),
+        lambda: connection._run(run),
         lambda: not is_commit and not in_transaction(connection),
     )
 
@@ -121,25 +110,20 @@ def in_transaction(connection: duckdb.DuckDBPyConnection) -> bool:
     return first == second
 
 
-def call_c(connection: duckdb.DuckDBPyConnection, function: Callable[..., int | None], *arguments: object) -> None:
+def call_c(connection: Connection, function: Callable[..., int | None], *arguments: object) -> None:
     """Calls `function(connection, *arguments)` in C, without the GIL."""
+
+    def call() -> None:
+        with connection._lent() as borrowed:
+            check(function(borrowed, *arguments))
+
     with translated():
-        [(token,)] = connection.execute("SELECT tarn_connection()").fetchall()
-    borrowed = ctypes.c_void_p()
-    check(lib.tarn_hosted_borrow(encode(token), ctypes.byref(borrowed)))
-    try:
-        cancellable(
-            lambda: check(function(borrowed, *arguments)),
-            lambda: lib.tarn_cancel(borrowed),
-            lambda: lib.tarn_hosted_percent(borrowed),
-        )
-    finally:
-        lib.tarn_disconnect(borrowed)
+        connection._run(call)
 
 
 # A forked child has none of DuckDB's threads, and freeing a database or connection there would wait for them for ever.
-_sessions: weakref.WeakSet[Session] = weakref.WeakSet()
-_forking: list[list[object]] = []
+_databases: weakref.WeakSet[Database] = weakref.WeakSet()
+_forking: list[list[Connection]] = []
 
 
 def _abandon_handles() -> None:
@@ -148,7 +132,7 @@ def _abandon_handles() -> None:
 
 
 os.register_at_fork(
-    before=lambda: _forking.extend(session.handles() for session in list(_sessions)),
+    before=lambda: _forking.extend(database.every_connection() for database in list(_databases)),
     after_in_parent=_forking.clear,
     after_in_child=_abandon_handles,
 )

@@ -35,12 +35,15 @@ def cancellable(work: Callable[[], T], cancel: Callable[[], object], percent: Ca
         if is_interactive():
             _show_progress(outcome, percent)
         return outcome.result()
-    finally:
-        outcome.cancel()
-        while not outcome.done():  # the work uses the caller's connection and memory until it ends
-            with suppress(KeyboardInterrupt):
-                cancel()
-                wait([outcome], 0.05)
+    except BaseException as error:
+        if not outcome.cancel():
+            while not outcome.done():  # the work uses the caller's connection and memory until it ends
+                with suppress(KeyboardInterrupt):
+                    cancel()
+                    wait([outcome], 0.05)
+            if outcome.exception() is None:
+                error.add_note("It was too late to stop the running call: it finished, and what it committed stands.")
+        raise
 
 
 def _show_progress(outcome: Future[T], percent: Callable[[], float]) -> None:

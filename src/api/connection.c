@@ -10,6 +10,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+enum { CANCEL_AGAIN_US = 10000 };
+
 /* The options that go to DuckDB rather than to the catalog. */
 static const struct {
     const char *name, *variable;
@@ -47,12 +49,14 @@ static bool is_cancelled(void *connection) {
     return ((tarn_connection *)connection)->is_cancelled;
 }
 
-tarn_interrupt tarn_connection_obey(tarn_connection *connection) {
-    return tarn_interrupt_swap((tarn_interrupt){is_cancelled, connection});
+tarn_obedience tarn_connection_obey(tarn_connection *connection) {
+    connection->calls++;
+    return (tarn_obedience){connection, tarn_interrupt_swap((tarn_interrupt){is_cancelled, connection})};
 }
 
 void tarn_obedience_release(tarn_obedience *obedience) {
     tarn_interrupt_swap(obedience->previous);
+    obedience->connection->calls--; // after which it may be freed
 }
 
 void tarn_cancel(tarn_connection *connection) {
@@ -102,6 +106,10 @@ tarn_error *tarn_connection_open(tarn_connection **out) {
 void tarn_disconnect(tarn_connection *connection) {
     // A forked child has none of the threads that closing would wait for.
     if (!connection || connection->process != getpid()) return;
+    while (connection->calls) {
+        tarn_cancel(connection); // each time, since a call that is just starting forgets an earlier one
+        usleep(CANCEL_AGAIN_US);
+    }
     if (connection->database) {
         duckdb_disconnect(&connection->engine.connection);
         duckdb_close(&connection->database);

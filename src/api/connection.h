@@ -12,6 +12,7 @@ struct tarn_connection {
     duckdb_database database; // NULL if the connection is borrowed
     tarn_engine engine;
     pid_t process;
+    atomic_int calls;         // that are running, which tarn_disconnect waits for
     atomic_bool is_cancelled; // until the next public call
     atomic_bool is_executing; // a statement of the caller's, which no engine watches
     _Atomic double fraction;  // how far the engine's query is, or -1
@@ -19,12 +20,14 @@ struct tarn_connection {
 #define tarn_connection_close tarn_disconnect
 TARN_OWNABLE(tarn_connection)
 
-/* Makes this thread's work obey tarn_cancel, until the variable leaves scope: `OBEY(connection);` */
-#define OBEY(connection) SCOPED(tarn_obedience) obedience_ = {tarn_connection_obey(connection)}
+/* Makes this thread's work obey tarn_cancel, and tarn_disconnect wait for it, until the variable leaves scope:
+ * `OBEY(connection);` */
+#define OBEY(connection) SCOPED(tarn_obedience) obedience_ = tarn_connection_obey(connection)
 typedef struct {
+    tarn_connection *connection;
     tarn_interrupt previous;
 } tarn_obedience;
-tarn_interrupt tarn_connection_obey(tarn_connection *connection);
+tarn_obedience tarn_connection_obey(tarn_connection *connection);
 void tarn_obedience_release(tarn_obedience *obedience);
 
 /* Starts a public call: refuses in a forked child, and forgets an earlier tarn_cancel. */

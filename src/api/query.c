@@ -127,6 +127,7 @@ static tarn_error *open_stream(tarn_connection *connection, const char *sql, tar
 
 tarn_error *tarn_query(tarn_connection *connection, const char *sql, const char *const *parameters,
                        struct ArrowArrayStream *out) {
+    OBEY(connection);
     SCOPED(tarn_arena) arena = {0};
     tarn_strings statements, values = tarn_strings_until_null(parameters);
     if (out) *out = (struct ArrowArrayStream){0};

@@ -9,13 +9,17 @@
 #include <duckdb/storage/storage_extension.hpp>
 #include <duckdb/transaction/transaction_manager.hpp>
 
+extern "C" {
+#include "base/random.h"
+}
+
 namespace tarn {
 
 namespace {
 
 class LakeTransactions : public TransactionManager {
 public:
-    LakeTransactions(AttachedDatabase &db, tarn_lake &lake) : TransactionManager(db), lake(lake) {}
+    LakeTransactions(AttachedDatabase &db, LakeCatalog &lake) : TransactionManager(db), lake(lake) {}
 
     Transaction &StartTransaction(ClientContext &context) override {
         auto transaction = make_uniq<LakeTransaction>(*this, context, lake);
@@ -25,6 +29,7 @@ public:
 
     ErrorData CommitTransaction(ClientContext &context, Transaction &transaction) override {
         auto ended = Take(transaction);
+        if (ConnectionState::Of(context).is_guest) return {};
         try {
             ConnectionState::Commit(context, *ended->txn, !ended->IsReadOnly());
             return {};
@@ -47,7 +52,7 @@ private:
         return std::move(open.extract(&transaction).mapped());
     }
 
-    tarn_lake &lake;
+    LakeCatalog &lake;
     mutex lock;
     unordered_map<Transaction *, unique_ptr<LakeTransaction>> open;
 };
@@ -62,10 +67,13 @@ Owned<tarn_lake> OpenLake(ClientContext &context, const string &uri, const tarn_
     return Owned<tarn_lake>(lake);
 }
 
-Owned<tarn_txn> Begin(tarn_lake &lake) {
-    tarn_txn *txn = nullptr;
-    Check(tarn_txn_begin(&lake, &txn));
-    return Owned<tarn_txn>(txn);
+// Lakes of one table that have the same key share a transaction. So a read by location sees, and counts for, a load
+// that has attached that location.
+string LocationKey(const string &location, const tarn_properties &options) {
+    Arena arena;
+    string key = tarn_url_normalize(&arena, location.c_str());
+    EACH(option, options) key += '\0' + string(option->key) + '\0' + option->value;
+    return key;
 }
 
 unique_ptr<Catalog> Attach(optional_ptr<StorageExtensionInfo>, ClientContext &context, AttachedDatabase &db,
@@ -75,15 +83,19 @@ unique_ptr<Catalog> Attach(optional_ptr<StorageExtensionInfo>, ClientContext &co
     for (auto &[key, value] : attach_options.options) {
         tarn_properties_set(&arena, &options, StringUtil::Lower(key).c_str(), TextOrNull(arena, value));
     }
-    auto catalog = make_uniq<LakeCatalog>(db, info.path, OpenLake(context, info.path, options));
+    auto key = tarn_properties_get(&options, "table") ? LocationKey(info.path, options) : tarn_random_uuid(&arena);
+    auto catalog = make_uniq<LakeCatalog>(db, info.path, key, OpenLake(context, info.path, options));
     catalog->options.swap(attach_options.options);
     return std::move(catalog);
 }
 
 } // namespace
 
-LakeTransaction::LakeTransaction(TransactionManager &manager, ClientContext &context, tarn_lake &lake)
-    : Transaction(manager, context), txn(Begin(lake)) {}
+LakeTransaction::LakeTransaction(TransactionManager &manager, ClientContext &context, LakeCatalog &catalog)
+    : Transaction(manager, context) {
+    auto begin = [&] { return TransactionSet::Begin(*catalog.lake); };
+    txn = ConnectionState::Of(context).Transactions()->Use(catalog.key, &catalog, begin).txn;
+}
 
 LakeTransaction &LakeTransaction::Of(ClientContext &context, Catalog &catalog) {
     return Transaction::Get(context, catalog).Cast<LakeTransaction>();
@@ -120,18 +132,23 @@ void ConnectionState::Commit(ClientContext &context, tarn_txn &txn, bool wrote) 
     state.receipts = receipts;
 }
 
-NamedTable::NamedTable(ClientContext &context, Binder &binder, const Value &argument, tarn_properties options) {
+NamedTable::NamedTable(ClientContext &context, Binder &binder, const Value &argument, bool writes,
+                       tarn_properties options) {
     if (argument.IsNull()) throw BinderException("cannot open a table whose name is NULL");
     auto text = argument.ToString();
     binder.SetAlwaysRequireRebind();
     if (text.find('/') != string::npos) {
         options = tarn_properties_copy(&arena, &options);
-        tarn_properties_set(&arena, &options, "table", "table");
-        own_lake = OpenLake(context, text, options);
-        own_txn = Begin(*own_lake);
-        lake = own_lake.get();
-        txn = own_txn.get();
-        name = arena.Copy(vector<Identifier>{"table"});
+        tarn_properties_set(&arena, &options, "table", "t"); // as a load names it
+        auto &state = ConnectionState::Of(context);
+        auto key = LocationKey(text, options);
+        auto begin = [&] { return TransactionSet::Begin(*OpenLake(context, text, options)); };
+        if (writes) state.Transactions()->Refresh(key);
+        auto member = writes ? begin() : state.Transactions()->Use(key, nullptr, begin);
+        state.kept.push_back(member.txn);
+        lake = member.lake;
+        txn = member.txn.get();
+        name = arena.Copy(vector<Identifier>{"t"});
         return;
     }
     if (options.count)
@@ -160,8 +177,8 @@ tarn_if_exists IfExists(OnCreateConflict on_conflict) {
     }
 }
 
-LakeCatalog::LakeCatalog(AttachedDatabase &db, string uri, Owned<tarn_lake> lake)
-    : Catalog(db), uri(std::move(uri)), lake(std::move(lake)) {}
+LakeCatalog::LakeCatalog(AttachedDatabase &db, string uri, string key, Owned<tarn_lake> lake)
+    : Catalog(db), uri(std::move(uri)), key(std::move(key)), lake(std::move(lake)) {}
 
 // DuckDB looks for every function and type in the default database too.
 CatalogLookupBehavior LakeCatalog::CatalogTypeLookupRule(CatalogType type) const {
@@ -221,7 +238,7 @@ void RegisterCatalog(DatabaseInstance &db) {
     storage->attach = Attach;
     storage->create_transaction_manager = [](optional_ptr<StorageExtensionInfo>, AttachedDatabase &attached,
                                              Catalog &catalog) -> unique_ptr<TransactionManager> {
-        return make_uniq<LakeTransactions>(attached, *catalog.Cast<LakeCatalog>().lake);
+        return make_uniq<LakeTransactions>(attached, catalog.Cast<LakeCatalog>());
     };
     StorageExtension::Register(DBConfig::GetConfig(db), LakeCatalog::TYPE, storage);
 }

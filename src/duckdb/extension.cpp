@@ -41,10 +41,14 @@ int32_t DescribeExtension(duckdb_extension_descriptor *descriptor) {
 struct BorrowedConnection : Connection {
     explicit BorrowedConnection(ClientContext &owner) : Connection(*owner.db), other(owner.shared_from_this()) {
         std::swap(context, other);
+        ConnectionState::Of(*context).is_borrowed = true;
     }
     BorrowedConnection(const BorrowedConnection &) = delete;
     BorrowedConnection &operator=(const BorrowedConnection &) = delete;
-    ~BorrowedConnection() { std::swap(context, other); }
+    ~BorrowedConnection() {
+        ConnectionState::Of(*context).is_borrowed = false;
+        std::swap(context, other);
+    }
 
     shared_ptr<ClientContext> other;
 };

@@ -55,7 +55,8 @@ Value AsParameter(ClientContext &context, const tarn_slot &parameter, const Valu
 
 struct Call {
     Call(ClientContext &context, TableFunctionBindInput &input)
-        : procedure(input.info->Cast<ProcedureInfo>().procedure), table(context, *input.binder, input.inputs[0]) {
+        : procedure(input.info->Cast<ProcedureInfo>().procedure),
+          table(context, *input.binder, input.inputs[0], procedure.writes) {
         for (auto parameter = procedure.parameters; parameter && parameter->name; parameter++) {
             idx_t position = arguments.count + 1;
             auto given = position < input.inputs.size() ? input.inputs[position] : Value();
@@ -109,8 +110,8 @@ unique_ptr<GlobalTableFunctionState> RunCall(ClientContext &context, TableFuncti
     if (call.procedure.writes) context.SuppressInterrupts(); // it may have committed by itself
     if (call.table.catalog) {
         LakeTransaction::Of(context, *call.table.catalog).NoteChange();
-    } else {
-        ConnectionState::Commit(context, *call.table.txn, call.procedure.writes);
+    } else if (call.procedure.writes) {
+        ConnectionState::Commit(context, *call.table.txn, true);
     }
     state->columns = call.procedure.columns;
     state->values = arguments.result;

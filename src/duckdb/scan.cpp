@@ -122,6 +122,7 @@ unique_ptr<FunctionData> BindSource(ClientContext &context, const shared_ptr<Sou
     // Without it, DuckDB trusts a float's maximum, and loses the rows that are NaN.
     named_argument_map_t options;
     options.insert("can_have_nan", Value::BOOLEAN(true));
+    options.insert("binary_as_string", Value::BOOLEAN(false)); // whatever the setting of that name says
     vector<LogicalType> no_types;
     vector<Identifier> no_names;
     TableFunctionRef reference;
@@ -144,12 +145,10 @@ unique_ptr<FunctionData> BindTarnScan(ClientContext &context, TableFunctionBindI
             throw BinderException("tarn_scan takes only one of version, snapshot, timestamp and ref");
         }
     }
-    NamedTable named(context, *input.binder, input.inputs[0], options);
+    NamedTable named(context, *input.binder, input.inputs[0], false, options);
     tarn_table *table = nullptr;
     Check(tarn_txn_open_table(named.txn, &operation, named.name, as_of, &table));
     auto source = make_shared_ptr<Source>(*table, nullptr);
-    source->lake = std::move(named.own_lake);
-    source->txn = std::move(named.own_txn);
     RequireAccess(context, source->snapshot->ref.location);
     return BindSource(context, source, types, names);
 }

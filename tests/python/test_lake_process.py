@@ -10,8 +10,12 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
+import duckdb
 import pyarrow as pa
 import pytest
+
+import tarn
+from tarn._waiting import cancellable
 
 
 def script(code):
@@ -43,6 +47,70 @@ def test_a_transaction_holds_only_its_own_threads_writes(lake):
     with pytest.raises(KeyError):
         roll_back()
     assert lake.sql("FROM t").fetchall() == [(2,)]
+
+
+def test_a_cursor_has_the_lake_and_its_parents_settings_but_its_own_transaction(lake):
+    lake.duckdb.cursor().duplicate().execute("CREATE SCHEMA s; CREATE TABLE s.t AS SELECT 1 AS n").fetchall()
+    lake.sql("USE lake.s; SET TimeZone = 'Asia/Tokyo'; SET VARIABLE v = 7; BEGIN; INSERT INTO t VALUES (2)")
+    unread = lake.duckdb.execute("FROM t ORDER BY n")
+    with lake.duckdb.cursor() as cursor:
+        query = "SELECT n, hour(TIMESTAMPTZ '2026-01-01 00:00Z'), getvariable('v') FROM t"
+        assert cursor.execute(query).fetchall() == [(1, 9, 7)]
+    assert unread.fetchall() == [(1,), (2,)]
+
+
+ENDLESS = "SELECT range AS n FROM range(1e18::BIGINT) WHERE started(range) AND hash(range) = 1"
+BUSY = {
+    "statement": lambda lake: lake.sql(f"INSERT INTO t {ENDLESS}"),
+    "load": lambda lake: lake.write("t", lake.sql(ENDLESS)),
+    "relation": lambda lake: lake.sql(ENDLESS).fetchall(),
+    "cursor": lambda lake: lake.duckdb.cursor().execute(f"INSERT INTO t {ENDLESS}").fetchall(),
+}
+
+
+@pytest.mark.parametrize("call", BUSY)
+def test_close_stops_another_threads_call_which_commits_nothing(lake, tmp_path, call):
+    lake.sql("CREATE TABLE t AS SELECT 1::BIGINT AS n")
+    started = threading.Event()
+    lake.duckdb.create_function("started", lambda _: not started.set(), ["BIGINT"], "BOOLEAN", side_effects=True)
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(lake.sql, "BEGIN; INSERT INTO t VALUES (2)").result()
+        running = pool.submit(BUSY[call], lake)
+        started.wait()
+        lake.close()
+        assert len(list(tmp_path.rglob("*.parquet"))) == 1
+        assert isinstance(running.exception(), duckdb.InterruptException)
+    with tarn.connect(lake.uri) as again:
+        assert again.sql("FROM t").fetchall() == [(1,)]
+
+
+def test_a_signals_handler_can_close_the_lake_during_a_call(tmp_path):
+    code = """
+        import signal
+        signal.signal(signal.SIGALRM, lambda *_: lake.close())
+        signal.setitimer(signal.ITIMER_REAL, 0.3)
+        try:
+            lake.sql("CREATE TABLE t AS FROM range(1e18::BIGINT) WHERE hash(range) = 1")
+        except (tarn.CancelledError, tarn.InvalidError):
+            print(tarn.connect().sql("SHOW TABLES").fetchall())
+    """
+    done = subprocess.run(script(code), cwd=tmp_path, capture_output=True, text=True, timeout=120, check=True)
+    assert done.stdout == "[]\n"
+
+
+def test_ctrl_c_says_when_it_came_too_late():
+    cancelled = threading.Event()
+
+    def work():
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        cancelled.wait()
+
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt, match="what it committed stands"):
+            cancellable(work, cancelled.set, lambda: 0)
+    finally:
+        signal.signal(signal.SIGINT, previous)
 
 
 def test_python_runs_while_a_load_waits(lake, tmp_path):

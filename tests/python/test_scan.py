@@ -3,6 +3,8 @@
 import os
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from pathlib import Path
@@ -13,7 +15,7 @@ from polars.testing import assert_frame_equal
 
 import tarn
 from harness.catalogs import EVERYTHING
-from tarn._polars import files
+from tarn._polars import files, queries, scan
 
 col = pl.col
 
@@ -159,10 +161,122 @@ def test_a_view_is_scanned_too(lake):
     assert (frame.rows(), frame["t"].dtype.time_zone) == ([("B", datetime(2026, 1, 1, tzinfo=UTC))], "UTC")
 
 
+def test_a_scan_has_the_search_path_and_a_view_the_zone_of_its_threads_connection(lake):
+    lake.sql("CREATE SCHEMA s; CREATE TABLE s.t AS SELECT TIMESTAMPTZ '2026-01-01 20:00Z' AS t")
+    lake.sql("CREATE VIEW v AS SELECT 1; CREATE VIEW s.v AS SELECT t::DATE AS day, [{'t': t}] AS nested FROM s.t")
+    lake.sql("USE lake.s; SET TimeZone = 'Asia/Tokyo'")
+    frame = lake.scan("v")
+    lake.sql("USE lake.main")
+    assert frame.collect().rows() == [(date(2026, 1, 2), [{"t": datetime(2026, 1, 1, 20, tzinfo=UTC)}])]
+    assert frame.collect()["nested"].dtype == pl.List(pl.Struct({"t": pl.Datetime("us", "UTC")}))
+
+
+def in_another_thread(function, *arguments, **named):
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(function, *arguments, **named).result()
+
+
+def numbers(frame):
+    return sorted(frame.collect()["n"])
+
+
+def test_a_scan_sees_the_writes_of_its_threads_transaction(lake, variant, route):
+    lake.sql(f"CREATE TABLE t WITH ({variant.with_}) AS FROM range(3) r(n); CREATE VIEW v AS FROM t")
+    earlier, of_another_thread = lake.scan("t"), in_another_thread(lake.scan, "t")
+    lake.sql("BEGIN; DELETE FROM t WHERE n = 1; INSERT INTO t VALUES (7)")
+    assert [numbers(frame) for frame in (earlier, lake.scan("t"), lake.scan("v"))] == [[0, 2, 7]] * 3
+    assert (route_of(earlier), numbers(of_another_thread)) == (route, [0, 1, 2])
+
+    lake.write("t", earlier.select(col("n") + 10))
+    assert (numbers(earlier.filter(col("n") > 9)), earlier.select(pl.len()).collect().item()) == ([10, 12, 17], 6)
+    assert numbers(lake.scan("t", version=lake.history("t")[-1]["version"])) == [0, 1, 2]
+    lake.sql("ROLLBACK")
+    assert numbers(earlier) == [0, 1, 2]
+    with lake.transaction():
+        lake.write("new", earlier.filter(col("n") > 0), format=lake.describe("t")["format"])
+        assert numbers(lake.scan("new")) == [1, 2]
+
+
+@pytest.mark.parametrize("by_location", [False, True])
+@pytest.mark.parametrize("query", [pl.all(), pl.len(), col("n").max()], ids=["rows", "count", "max"])
+def test_a_scan_in_a_transaction_keeps_its_version_and_counts_as_a_read(lake, route, tmp_path, by_location, query):
+    table = tmp_path / "t" if by_location else "t"
+    lake.write(table, pl.DataFrame({"n": [1]}))
+
+    def decide_on_old_rows():
+        with lake.transaction():
+            before = lake.scan(table).select(query).collect()
+            in_another_thread(lake.write, table, pl.DataFrame({"n": [2]}))
+            assert_frame_equal(lake.scan(table).select(query).collect(), before)
+            lake.write(table, pl.DataFrame({"n": [3]}))
+            assert lake.scan(table).filter(col("n") == 3).collect().height == 1
+
+    with pytest.raises(tarn.ConflictError):
+        decide_on_old_rows()
+    assert numbers(lake.scan(table)) == [1, 2]
+
+
+def test_a_scan_in_a_transaction_conflicts_only_with_rows_that_it_could_see(lake, route):
+    lake.write("t", pl.DataFrame({"n": [1]}))
+    with lake.transaction():
+        assert numbers(lake.scan("t").filter(col("n") < 0)) == []
+        in_another_thread(lake.write, "t", pl.DataFrame({"n": [2]}))
+        lake.write("t", pl.DataFrame({"n": [3]}))
+    assert numbers(lake.scan("t")) == [1, 2, 3]
+
+
+QUERIES = {
+    "concat": lambda a, b: pl.concat([a, b]).collect()["n"],
+    "join": lambda a, b: a.join(b.filter(col("n") > -1), how="cross").collect(engine="streaming").row(0),
+    "one frame twice": lambda a, _: pl.concat([a.filter(col("n") > -1), a.head(5)]).collect()["n"],
+    "collect_all": lambda a, b: [frame.item() for frame in pl.collect_all([a, b.max()])],
+    "sql": lambda a, b: pl.SQLContext(a=a, b=b).execute("SELECT n FROM a UNION ALL SELECT n FROM b").collect()["n"],
+}
+
+
+@pytest.mark.parametrize("query", QUERIES)
+@pytest.mark.parametrize("sources", ["names", "locations", "a table and its view"])
+def test_the_scans_of_a_query_see_one_version(lake, route, tmp_path, monkeypatch, sources, query):
+    table = tmp_path / "t" if sources == "locations" else "t"
+    lake.write(table, pl.DataFrame({"n": [0]}))
+    if sources == "a table and its view":
+        lake.sql("CREATE VIEW v AS FROM t")
+        frames = lake.scan("t"), lake.scan("v")
+    else:
+        frames = [(tarn.scan if sources == "locations" else lake.scan)(table) for _ in range(2)]
+
+    turns, commits, connect = threading.Lock(), [0], scan._TableScan._connection
+
+    def commit_before_each_read(self, transaction):
+        with turns:
+            commits.append(commits[-1] + 1)
+            in_another_thread(lake.write, table, pl.DataFrame({"n": commits[-1:]}), mode="overwrite")
+            with connect(self, transaction) as connection:
+                connection.execute(f"FROM {self._source}").fetchall()
+        return connect(self, transaction)
+
+    monkeypatch.setattr(scan._TableScan, "_connection", commit_before_each_read)
+    for _ in range(2):
+        newest = commits[-1] + 1
+        assert list(QUERIES[query](*frames)) == [newest, newest]
+        assert commits[-1] > newest
+
+
+def test_a_polars_whose_queries_cannot_be_told_apart_still_reads_the_newest_commit(lake, monkeypatch):
+    monkeypatch.setattr(queries, "_pool", lambda: "one for all")
+    monkeypatch.setattr(queries, "can_tell_apart", queries.can_tell_apart.__wrapped__)
+    lake.write("t", pl.DataFrame({"n": [1]}))
+    with pytest.warns(RuntimeWarning, match="only inside lake.transaction"):
+        frame = lake.scan("t")
+    assert numbers(frame) == [1]
+    lake.write("t", pl.DataFrame({"n": [2]}))
+    assert numbers(frame) == [1, 2]
+
+
 def test_a_missing_table_fails_at_once(lake):
-    for scan in lake.scan, tarn.scan:
+    for function in lake.scan, tarn.scan:
         with pytest.raises(tarn.NotFoundError, match="does not exist"):
-            scan("missing")
+            function("missing")
 
 
 def test_scans_join_and_feed_a_merge_on_one_thread_without_pyarrow(lake, tmp_path):

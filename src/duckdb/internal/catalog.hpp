@@ -2,6 +2,7 @@
 #pragma once
 
 #include "duckdb/internal/scan.hpp"
+#include "duckdb/internal/sharing.hpp"
 
 #include <duckdb/catalog/catalog.hpp>
 #include <duckdb/catalog/catalog_entry/schema_catalog_entry.hpp>
@@ -15,7 +16,7 @@ class LakeCatalog : public Catalog {
 public:
     static constexpr const char *TYPE = "tarn";
 
-    LakeCatalog(AttachedDatabase &db, string uri, Owned<tarn_lake> lake);
+    LakeCatalog(AttachedDatabase &db, string uri, string key, Owned<tarn_lake> lake);
 
     void Initialize(bool) override {}
     string GetCatalogType() override { return TYPE; }
@@ -46,6 +47,7 @@ public:
                                     PhysicalOperator &plan) override;
 
     const string uri;
+    const string key; // in a TransactionSet
     const Owned<tarn_lake> lake;
     unordered_map<string, Value> options; // kept here, since duckdb_databases() would show their secrets
 };
@@ -56,14 +58,14 @@ void AddStorageOptions(ClientContext &context, Arena &arena, const string &url, 
 
 class LakeTransaction : public Transaction {
 public:
-    LakeTransaction(TransactionManager &manager, ClientContext &context, tarn_lake &lake);
+    LakeTransaction(TransactionManager &manager, ClientContext &context, LakeCatalog &catalog);
     static LakeTransaction &Of(ClientContext &context, Catalog &catalog);
 
     // The entry that `make` made for this key, unless the transaction has changed anything since.
     CatalogEntry &Cached(const string &key, const std::function<unique_ptr<CatalogEntry>()> &make);
     void NoteChange();
 
-    Owned<tarn_txn> txn;
+    shared_ptr<tarn_txn> txn;
 
 private:
     mutex lock;
@@ -137,8 +139,10 @@ private:
 };
 
 // The table that a function's argument names: one in an attached lake, or one by location, in a lake of its own.
+// A location is read in the connection's transaction. If the function `writes`, it gets one of its own, to commit.
 struct NamedTable {
-    NamedTable(ClientContext &context, Binder &binder, const Value &argument, tarn_properties options = {});
+    NamedTable(ClientContext &context, Binder &binder, const Value &argument, bool writes,
+               tarn_properties options = {});
 
     optional_ptr<Catalog> catalog; // nullptr for a location
     tarn_lake *lake = nullptr;
@@ -146,8 +150,6 @@ struct NamedTable {
     tarn_strings name{};
 
     Arena arena;
-    Owned<tarn_lake> own_lake;
-    Owned<tarn_txn> own_txn;
 };
 
 // What Tarn keeps for one connection.
@@ -156,10 +158,19 @@ struct ConnectionState : ClientContextState {
     // Commits, and records what that did.
     static void Commit(ClientContext &context, tarn_txn &txn, bool wrote);
 
-    void TransactionCommit(MetaTransaction &, ClientContext &) override { kept.clear(); }
-    void TransactionRollback(MetaTransaction &, ClientContext &) override { kept.clear(); }
+    const shared_ptr<TransactionSet> &Transactions();
+    void EndTransaction();
 
-    vector<shared_ptr<void>> kept; // until the transaction ends
+    void TransactionCommit(MetaTransaction &, ClientContext &) override { EndTransaction(); }
+    void TransactionRollback(MetaTransaction &, ClientContext &) override { EndTransaction(); }
+    using ClientContextState::QueryEnd;
+    void QueryEnd(ClientContext &context) override;
+
+    shared_ptr<TransactionSet> transactions; // nullptr until the transaction first needs it
+    bool is_guest = false;                   // `transactions` is another's, which this connection only reads in
+    shared_ptr<PublishedSession> published;  // nullptr unless another connection may ask
+    bool is_borrowed = false;                // by C
+    vector<shared_ptr<void>> kept;           // until the transaction ends
     Arena receipts_arena;
     tarn_receipts receipts{};
     Arena loan; // of the connection itself

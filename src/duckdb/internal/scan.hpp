@@ -31,10 +31,6 @@ public:
     void Number(Listing &listing);
     const tarn_slice &Numbered(int64_t number);
 
-    // Only for a table by location, which has no attached database to own them.
-    Owned<tarn_lake> lake;
-    Owned<tarn_txn> txn;
-
     tarn_table *table = nullptr;
     Owned<tarn_scan> scan;
     optional_ptr<TableCatalogEntry> entry;

@@ -181,6 +181,31 @@ static void another_thread_cancels_a_call_and_only_that(void **state) {
     assert_fails(tarn_query(lake, "FROM t", NULL, NULL), TARN_NOT_FOUND, "");
 }
 
+typedef struct {
+    tarn_connection *lake;
+    const char *sql;
+} query;
+
+static void *run_query(void *argument) {
+    query *call = argument;
+    return tarn_query(call->lake, call->sql, NULL, NULL);
+}
+
+static void disconnecting_stops_another_threads_call_and_waits_for_it(void **state) {
+    fixture *self = *state;
+    const char *started = tarn_text_format(test_arena, "%s/started.csv", self->folder);
+    const char *endless = "CREATE TABLE t AS FROM range(1e18::BIGINT) WHERE hash(range) = 1";
+    query call = {STEAL(self->lake), tarn_text_format(test_arena, "COPY (SELECT 1) TO '%s'; %s", started, endless)};
+    pthread_t caller;
+    assert_int_equal(pthread_create(&caller, NULL, run_query, &call), 0);
+    while (access(started, F_OK)) usleep(1000);
+    tarn_disconnect(call.lake);
+    void *err;
+    pthread_join(caller, &err);
+    assert_fails(err, TARN_INTERRUPTED, "interrupted");
+    assert_fails(tarn_query(self->other, "FROM t", NULL, NULL), TARN_NOT_FOUND, "");
+}
+
 static void a_forked_child_is_refused(void **state) {
     tarn_connection *lake = ((fixture *)*state)->lake;
     pid_t child = fork();
@@ -205,6 +230,7 @@ int main(void) {
         TEST(a_stream_that_fails_writes_nothing),
         TEST(a_conflict_is_retried_only_outside_a_transaction),
         TEST(another_thread_cancels_a_call_and_only_that),
+        TEST(disconnecting_stops_another_threads_call_and_waits_for_it),
         TEST(a_forked_child_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
