@@ -73,6 +73,39 @@ static tarn_error *check_references(tarn_iceberg_draft *draft, const tarn_schema
     return NULL;
 }
 
+static bool lacks_source(const tarn_iceberg_draft *draft, const tarn_schema *schema, int64_t spec_id) {
+    const tarn_iceberg_spec *spec = tarn_iceberg_find_spec(draft->metadata, spec_id);
+    if (!spec) return false;
+    EACH(field, spec->fields)
+        if (!tarn_schema_find_id(schema, field->source_id) &&
+            tarn_schema_find_id(&draft->from->base.schema, field->source_id))
+            return true;
+    return false;
+}
+
+/* Iceberg 1.7 for Java can't scan a snapshot that lists a manifest whose partition spec has lost a source column. */
+static tarn_error *check_former_partitions(tarn_iceberg_draft *draft, const tarn_schema *schema,
+                                           const tarn_field *dropped) {
+    EACH(ref, draft->metadata->refs) {
+        if (strcmp(ref->type, "branch") != 0) continue;
+        bool is_main = !strcmp(ref->name, ICEBERG_MAIN);
+        const tarn_iceberg_snapshot *head =
+            is_main ? draft->head : tarn_iceberg_find_snapshot(draft->metadata, ref->snapshot_id);
+        tarn_iceberg_manifests manifests;
+        TRY(tarn_iceberg_manifests_of(draft->from, &draft->arena, head, &manifests));
+        EACH(manifest, manifests) {
+            if (!lacks_source(draft, schema, manifest->spec_id)) continue;
+            if (tarn_iceberg_live_files(manifest))
+                return refuse(
+                    draft, dropped,
+                    tarn_text_format(&draft->arena, "files of branch \"%s\" are still partitioned by it", ref->name),
+                    "Run tarn_optimize on that branch first, which divides them anew.");
+            draft->compacts |= is_main; // a new snapshot leaves out the manifests that hold only deleted entries
+        }
+    }
+    return NULL;
+}
+
 static tarn_error *alter_column(tarn_iceberg_draft *draft, const tarn_alteration *alteration) {
     const tarn_schema *before = &draft->from->base.schema;
     tarn_schema schema;
@@ -84,6 +117,8 @@ static tarn_error *alter_column(tarn_iceberg_draft *draft, const tarn_alteration
     json_t *identifier_ids =
         json_object_get(tarn_iceberg_find_schema(draft->metadata, draft->metadata->schema_id), "identifier-field-ids");
     TRY(check_references(draft, &schema, identifier_ids));
+    if (alteration->kind == TARN_DROP_COLUMN)
+        TRY(check_former_partitions(draft, &schema, tarn_schema_find(before, alteration->column)));
     TRY(tarn_iceberg_check_other_branches(draft, &schema));
     return tarn_iceberg_draft_schema(draft, &schema, identifier_ids);
 }
@@ -238,6 +273,7 @@ tarn_error *tarn_iceberg_alter(tarn_snapshot *snapshot, tarn_engine *engine, con
     SCOPED(tarn_iceberg_draft) draft;
     tarn_iceberg_draft_start(&draft, tarn_iceberg_table_of(snapshot));
     TRY(tarn_iceberg_check_writable(snapshot));
+    TRY(tarn_iceberg_check_scope(&draft, alteration));
     TRY(draft_alteration(&draft, engine, alteration));
     return tarn_iceberg_draft_finish(&draft, &snapshot->ref, out);
 }

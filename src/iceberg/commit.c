@@ -3,6 +3,7 @@
 #include "base/random.h"
 #include "base/url.h"
 #include "iceberg/internal/batches.h"
+#include "iceberg/internal/spec_names.h"
 #include "iceberg/internal/write.h"
 
 #include <inttypes.h>
@@ -143,6 +144,7 @@ static tarn_error *make_result(tarn_arena *arena, const tarn_iceberg_table *newe
     out->file.timestamp_ms = result->metadata->last_updated_ms;
     result->checksum = tarn_iceberg_checksum(out->file.content);
     if (out->previous_url) result->superseded = superseded_files(result, newest->metadata);
+    if (newest) out->renamed_field = tarn_iceberg_newly_shadowed_field(newest->metadata, result->metadata);
     tarn_iceberg_cache_age(result->cache);
     return NULL;
 }

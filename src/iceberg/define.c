@@ -46,14 +46,10 @@ static tarn_properties all_properties(tarn_iceberg_draft *draft, const tarn_defi
         EACH(property, definition->inherits->properties)
             if (!tarn_properties_get(&wanted, property->key)) PUSH(arena, &wanted, *property);
     if (definition->comment) tarn_properties_set(arena, &wanted, "comment", definition->comment);
-    // Each metadata file repeats the whole history, so keeping them all would take space by the square of it.
-    if (!tarn_properties_get(&wanted, ICEBERG_DELETE_AFTER_COMMIT)) {
-        const char *earlier = tarn_properties_get(&draft->metadata->properties, ICEBERG_DELETE_AFTER_COMMIT);
-        tarn_properties_set(arena, &wanted, ICEBERG_DELETE_AFTER_COMMIT, draft->from ? earlier : "true");
-    }
     EACH(property, draft->metadata->properties) {
         bool stays = tarn_text_starts(property->key, ICEBERG_OWN_PREFIX) ||
-                     !strcmp(property->key, ICEBERG_NAME_MAPPING) || !strcmp(property->key, "gc.enabled");
+                     !strcmp(property->key, ICEBERG_NAME_MAPPING) || !strcmp(property->key, "gc.enabled") ||
+                     !strcmp(property->key, ICEBERG_DELETE_AFTER_COMMIT);
         if (!stays && !tarn_properties_get(&wanted, property->key))
             PUSH(arena, &wanted, (tarn_property){property->key});
     }

@@ -156,6 +156,11 @@ static void make_current(tarn_iceberg_draft *draft, const family *of, json_t *me
 tarn_error *tarn_iceberg_draft_schema(tarn_iceberg_draft *draft, const tarn_schema *schema, json_t *identifier_ids) {
     static const family schemas = {"schemas",    "schema-id", "current-schema-id",  "last-column-id",
                                    "add-schema", "schema",    "set-current-schema", "schema-id"};
+    const char *path = tarn_schema_ambiguous_path(&draft->arena, schema);
+    if (path)
+        return tarn_error_hint(
+            tarn_fail(TARN_INVALID, "cannot store two columns that Iceberg's readers would both call \"%s\"", path),
+            "Rename the one that has a dot in its name.");
     json_t *json;
     TRY(tarn_iceberg_schema_json(&draft->arena, schema, draft->format_version, &json));
     if (identifier_ids) json_object_set(json, "identifier-field-ids", identifier_ids);

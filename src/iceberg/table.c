@@ -147,6 +147,7 @@ tarn_error *tarn_iceberg_write_rules(tarn_iceberg_table *table, tarn_arena *aren
     *out = (tarn_write_rules){.data_folder = folder_for(table, arena, "write.data.path", "data"),
                               .compression = codecs[0],
                               .target_file_bytes = DEFAULT_TARGET_FILE_BYTES,
+                              .rewrites_widened_dates = true,
                               .sort_order = bind_sort_order(table, arena),
                               .row_id = metadata->format_version >= 3 ? &row_id : NULL,
                               .row_version = metadata->format_version >= 3 ? &row_version : NULL};

@@ -1,6 +1,6 @@
 /* Every change to table metadata is a list of the REST protocol's updates, whichever catalog decides it. */
 #include "base/time.h"
-#include "iceberg/internal/metadata.h"
+#include "iceberg/internal/spec_names.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -284,6 +284,7 @@ tarn_error *tarn_iceberg_metadata_update(tarn_arena *arena, const tarn_iceberg_m
     int64_t now_ms = tarn_time_now_ms();
     editor edit = {arena, out, tarn_json_keep(arena, out->json), last_added, now_ms};
     for (size_t i = 0; i < json_array_size(updates); i++) TRY(apply(&edit, json_array_get(updates, i)));
+    tarn_iceberg_rename_shadowed_fields(out->json);
     raise_to(out->json, "last-updated-ms", edit.now_ms);
     TRY(tarn_iceberg_metadata_index(arena, out));
     edit.now_ms = out->last_updated_ms;

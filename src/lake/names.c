@@ -217,6 +217,15 @@ static tarn_error *already_exists(tarn_txn *txn, const tarn_node *node) {
     return tarn_fail(TARN_EXISTS, "%s \"%s\" already exists", tarn_entry_kind_name(node->entry->kind), name);
 }
 
+static tarn_error *cannot_replace_branch(tarn_txn *txn, const tarn_node *node) {
+    tarn_error *err = tarn_fail(
+        TARN_UNSUPPORTED,
+        "cannot replace \"%s\": it means a branch or tag of table \"%s\", and all branches share one definition",
+        tarn_name_text(&txn->arena, node->entry->name), node->stored->ref.name);
+    return tarn_error_hint(err,
+                           "To replace a branch's rows, load with overwrite, or DELETE and INSERT in one transaction.");
+}
+
 tarn_error *tarn_txn_place(tarn_txn *txn, tarn_entry_kind kind, tarn_if_exists if_exists, tarn_strings *name,
                            tarn_node **occupant) {
     bool is_namespace = kind == TARN_NAMESPACE;
@@ -240,7 +249,8 @@ tarn_error *tarn_txn_place(tarn_txn *txn, tarn_entry_kind kind, tarn_if_exists i
     *name = tarn_name_child(&txn->arena, namespace, tarn_name_last(*name));
     TRY(tarn_txn_node(txn, *name, is_namespace, occupant));
     if (!*occupant || if_exists == TARN_IF_EXISTS_SKIP) return NULL;
-    bool replaces = if_exists == TARN_IF_EXISTS_REPLACE && (*occupant)->entry->kind == kind && !(*occupant)->branch;
+    bool replaces = if_exists == TARN_IF_EXISTS_REPLACE && (*occupant)->entry->kind == kind;
+    if (replaces && (*occupant)->branch) return cannot_replace_branch(txn, *occupant);
     return replaces ? NULL : already_exists(txn, *occupant);
 }
 

@@ -58,6 +58,13 @@ def test_sql_script(iceberg_rest, other, script):
     run_sql_script(script, "iceberg", f"iceberg+{iceberg_rest.url}")
 
 
+def test_a_column_cannot_take_the_name_of_a_former_partition_field(db):
+    db.execute("CREATE TABLE lake.s.t PARTITIONED BY (p) AS SELECT 1 AS id, 7 AS p")
+    with pytest.raises(duckdb.Error, match="this catalog cannot rename it"):
+        db.execute("CREATE OR REPLACE TABLE lake.s.t PARTITIONED BY (p) AS SELECT 2 AS id, 'x' AS p")
+    assert db.execute("FROM lake.s.t").fetchall() == [(1, 7)]
+
+
 def test_takes_turns_with_pyiceberg(db, other):
     db.execute("CREATE SCHEMA lake.s.eu")
     db.execute('CREATE TABLE lake.s.eu."Or ders" PARTITIONED BY (bucket(2, id)) AS SELECT range AS id FROM range(4)')

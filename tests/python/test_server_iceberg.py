@@ -78,6 +78,13 @@ def test_pyiceberg_and_sql_take_turns_on_one_table(root, ns, local):
         assert local.sql(f"FROM {source} ORDER BY id").fetchall() == [(1, None), (3, None)]
 
 
+def test_a_former_partition_field_gives_up_its_name_to_a_column(server, root, ns):
+    with catalogs.attach(f"iceberg+{server.url}/api/catalog?warehouse=lake", credential=root.credential) as db:
+        db.execute(f"CREATE TABLE lake.{ns}.t PARTITIONED BY (p) WITH (format = 'iceberg') AS SELECT 1 AS id, 7 AS p")
+        db.execute(f"CREATE OR REPLACE TABLE lake.{ns}.t AS SELECT 2 AS id, 'x' AS p")
+    assert [field.name for field in root.pyiceberg().load_table(f"{ns}.t").specs()[0].fields] == ["p_1000"]
+
+
 def test_a_staged_table_appears_with_its_rows(root, ns, local):
     catalog = root.pyiceberg()
     with catalog.create_table_transaction(f"{ns}.t", ROWS.schema) as transaction:

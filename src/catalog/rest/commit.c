@@ -36,7 +36,18 @@ static json_t *identifier(tarn_strings name) {
                      tarn_name_last(name));
 }
 
-static tarn_error *table_change(const tarn_step *step, json_t **out) {
+/* The REST protocol has no update that renames a partition field. Tarn's own server does that unasked. */
+static tarn_error *check_request_is_whole(const tarn_rest *self, const tarn_step *step) {
+    if (!step->commit->renamed_field || tarn_service_is_tarn(self->service)) return NULL;
+    tarn_error *err = tarn_fail(TARN_UNSUPPORTED,
+                                "cannot give table \"%s\" a new column \"%s\": an earlier partition field has that "
+                                "name, and this catalog cannot rename it",
+                                step->entry.ref.name, step->commit->renamed_field);
+    return tarn_error_hint(err, "Choose another name, or drop the table and create it again.");
+}
+
+static tarn_error *table_change(const tarn_rest *self, const tarn_step *step, json_t **out) {
+    TRY(check_request_is_whole(self, step));
     TRY(tarn_json_parse(tarn_str_of(step->commit->request), out));
     json_object_set_new(*out, "identifier", identifier(step->entry.name));
     return NULL;
@@ -71,7 +82,7 @@ static void to_update(tarn_arena *arena, const tarn_entry *entry, tarn_request *
 static tarn_error *to_apply(const tarn_rest *self, tarn_arena *arena, const tarn_step *step, tarn_request *request) {
     const tarn_entry *entry = &step->entry;
     request->path = tarn_rest_entry_path(self, arena, entry->kind, entry->name);
-    if (step->commit) return table_change(step, &request->body);
+    if (step->commit) return table_change(self, step, &request->body);
     if (step->kind == TARN_CREATE_ENTRY) {
         to_create(self, arena, step, request);
     } else if (step->kind == TARN_UPDATE_ENTRY) {
@@ -93,7 +104,7 @@ static tarn_error *to_commit_all(const tarn_rest *self, tarn_arena *arena, tarn_
     json_auto_t *changes = json_array();
     EACH(step, steps) {
         json_t *change = NULL;
-        TRY(table_change(step, &change));
+        TRY(table_change(self, step, &change));
         json_array_append_new(changes, change);
     }
     request->deed = tarn_text_format(arena, "%s and %zu more", request->deed, steps.count - 1);

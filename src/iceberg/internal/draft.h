@@ -38,6 +38,8 @@ tarn_error *tarn_iceberg_adopt_fields(tarn_arena *arena, const tarn_fields *fiel
  * would get rows which may not fit the present one. */
 tarn_error *tarn_iceberg_check_other_branches(tarn_iceberg_draft *draft, const tarn_schema *schema);
 tarn_error *tarn_iceberg_check_branch_target(tarn_iceberg_draft *draft, const tarn_snapshot *target);
+/* Refuses an alteration that is addressed to a branch, but would change the main branch too. */
+tarn_error *tarn_iceberg_check_scope(const tarn_iceberg_draft *draft, const tarn_alteration *alteration);
 tarn_error *tarn_iceberg_refuse_checks(void);
 tarn_error *tarn_iceberg_draft_expiry(tarn_iceberg_draft *draft, int64_t before_ms);
 /* Whether the table's files are its own to delete. */

@@ -168,7 +168,7 @@ static void expiry_keeps_refs_and_batches(void **state) {
 
 static void a_writer_far_behind_cannot_reuse_a_deleted_version(void **state) {
     fixture *f = *state;
-    create_table(f, "write.metadata.previous-versions-max=1");
+    create_table(f, "write.metadata.previous-versions-max=1&write.metadata.delete-after-commit.enabled=true");
     tarn_snapshot *stale = f->table;
     for (int i = 0; i < 4; i++) append(f, tarn_text_format(&f->arena, "f%d", i), "x", 0);
     tarn_objects files;
