@@ -84,19 +84,13 @@ static tarn_error *add_column(tarn_delta_draft *draft, tarn_field *field) {
     return tarn_delta_draft_adopt_types(draft, field);
 }
 
-// What Iceberg v2 allows: see the Delta protocol, "Writer Requirements for Type Widening".
-static bool widens_in_iceberg(const tarn_type *from, const tarn_type *to) {
-    if (to->kind == TARN_DECIMAL) return from->kind == TARN_DECIMAL && from->scale == to->scale;
-    return to->kind <= TARN_INT64 || from->kind == TARN_FLOAT;
-}
-
 static tarn_error *widen(tarn_delta_draft *draft, const tarn_field *before, tarn_field *after) {
     tarn_arena *arena = draft->arena;
     const char *from = tarn_type_sql(arena, &before->type), *to = tarn_type_sql(arena, &after->type), *path;
     if (strcmp(from, to) == 0) return NULL;
     bool is_compatible = draft->kept->protocol.features & DELTA_ICEBERG_COMPAT;
     if (!tarn_delta_type_widens(&before->type, &after->type) ||
-        (is_compatible && !widens_in_iceberg(&before->type, &after->type)))
+        (is_compatible && !tarn_delta_type_widens_in_iceberg(&before->type, &after->type)))
         return tarn_fail(TARN_UNSUPPORTED, "cannot change column \"%s\" from %s to %s: Delta has no such widening%s",
                          tarn_field_path(arena, before), from, to, is_compatible ? " under Iceberg compatibility" : "");
     TRY(check_unused_by_rules(draft, "widen", before));

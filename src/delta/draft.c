@@ -351,7 +351,14 @@ static const char *find_contradiction(tarn_arena *arena, const tarn_delta_layout
             (kind == TARN_VARIANT || kind == TARN_VOID || (is_v1 && (kind == TARN_LIST || kind == TARN_MAP))))
             return tarn_text_format(arena, "Iceberg compatibility rules out the type of column \"%s\"",
                                     tarn_field_path(arena, *field));
+        if (is_compatible && tarn_delta_field_widened_past_iceberg(*field))
+            return tarn_text_format(arena,
+                                    "column \"%s\" was widened in a way that Iceberg lacks, so Iceberg compatibility "
+                                    "needs a rewrite with CREATE OR REPLACE TABLE",
+                                    tarn_field_path(arena, *field));
     }
+    const char *path = is_compatible ? tarn_schema_ambiguous_path(arena, &layout->schema) : NULL;
+    if (path) return tarn_text_format(arena, "Iceberg's readers would call two of its columns \"%s\"", path);
     static const char *const feed_columns[] = {"_change_type", "_commit_version", "_commit_timestamp"};
     for (size_t i = 0; i < COUNT(feed_columns) && tarn_delta_is_active(layout, DELTA_CHANGE_DATA_FEED); i++)
         if (tarn_fields_find(&layout->schema.fields, feed_columns[i]))

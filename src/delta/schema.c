@@ -65,6 +65,24 @@ bool tarn_delta_type_widens(const tarn_type *from, const tarn_type *to) {
     }
 }
 
+bool tarn_delta_type_widens_in_iceberg(const tarn_type *from, const tarn_type *to) {
+    if (to->kind == TARN_DECIMAL) return from->kind == TARN_DECIMAL && from->scale == to->scale;
+    return to->kind <= TARN_INT64 || from->kind == TARN_FLOAT || from->kind == to->kind;
+}
+
+bool tarn_delta_field_widened_past_iceberg(const tarn_field *field) {
+    size_t index;
+    json_t *change;
+    json_array_foreach(tarn_delta_field_get(field, DELTA_TYPE_CHANGES), index, change) {
+        tarn_type from, to;
+        if (parse_primitive(json_string_value(json_object_get(change, "fromType")) ?: "", &from) &&
+            parse_primitive(json_string_value(json_object_get(change, "toType")) ?: "", &to) &&
+            !tarn_delta_type_widens_in_iceberg(&from, &to))
+            return true;
+    }
+    return false;
+}
+
 json_t *tarn_delta_field_get(const tarn_field *field, const char *key) {
     json_t *value = json_object_get(json_object_get(field->origin, "metadata"), key);
     return json_is_null(value) ? NULL : value;

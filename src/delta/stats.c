@@ -10,6 +10,8 @@
 
 // How many characters of a string Spark keeps in a bound.
 enum { PREFIX_LENGTH = 32 };
+// A double is good for 15 digits.
+static const int64_t DOUBLE_EXACT_BELOW = 1000000000000000;
 
 int64_t tarn_delta_stats_row_count(tarn_str stats) {
     int64_t count = tarn_delta_raw_i64(tarn_delta_raw_member(stats, "numRecords"), TARN_UNKNOWN);
@@ -60,12 +62,25 @@ static tarn_value widen(tarn_arena *arena, const tarn_type *type, tarn_value bou
         return bound;
     case TARN_STRING: // "cut off at a fixed prefix length"
         return upper ? tarn_value_shorten(arena, type, bound, PREFIX_LENGTH - 1, true) : bound;
-    case TARN_DECIMAL: { // some go through a double, which is good for 15 digits
-        __int128 slack = (bound.integer < 0 ? -bound.integer : bound.integer) / INT64_C(1000000000000000);
+    case TARN_DECIMAL: { // some go through a double
+        __int128 slack = (bound.integer < 0 ? -bound.integer : bound.integer) / DOUBLE_EXACT_BELOW;
         bound.integer += upper ? slack : -slack;
         return bound;
     }
     default: return bound;
+    }
+}
+
+// Whether a bound, as it is logged, may differ from the column's true minimum or maximum.
+static bool may_be_loose(const tarn_field *field, tarn_value bound, bool upper) {
+    if (bound.form == TARN_NULL) return false;
+    switch (field->type.kind) {
+    case TARN_TIMESTAMP:
+    case TARN_TIMESTAMPTZ: return bound.integer % 1000 == 0;
+    case TARN_DECIMAL: return bound.integer >= DOUBLE_EXACT_BELOW || bound.integer <= -DOUBLE_EXACT_BELOW;
+    case TARN_FLOAT:
+    case TARN_DOUBLE: return upper || was_float(field); // some writers' maximum passes over NaN
+    default: return false;
     }
 }
 
@@ -79,12 +94,14 @@ void tarn_delta_stats_read(const tarn_file *file, const tarn_field *field, tarn_
         if (upper || tarn_delta_members_at(&group, "minValues")) {
             tarn_value bound = tarn_delta_stats_bound(arena, field, descend(group.raw, field), upper);
             *(upper ? &out->max : &out->min) = widen(arena, &field->type, bound, upper);
+            *(upper ? &out->max_is_loose : &out->min_is_loose) = may_be_loose(field, bound, upper);
         } else if (tarn_delta_members_at(&group, "nullCount")) {
             null_count = tarn_delta_raw_i64(descend(group.raw, field), TARN_UNKNOWN);
         } else if (tarn_delta_members_at(&group, "tightBounds")) {
             is_tight &= !tarn_str_equal(group.raw, STR("false"));
         }
     }
+    if (!is_tight) out->min_is_loose = out->max_is_loose = true;
     out->value_count = file->row_count;
     // Once rows are deleted, a count of NULLs tells only "none" or "all".
     if (null_count >= 0 && (is_tight || null_count == 0 || null_count == file->row_count)) out->null_count = null_count;

@@ -109,8 +109,9 @@ static void set_metrics(tarn_arena *arena, tarn_iceberg_entry *entry, const tarn
         put_count(&nulls, field->id, stats.null_count);
         if (field->type.kind == TARN_FLOAT || field->type.kind == TARN_DOUBLE)
             put_count(&nans, field->id, stats.nan_count);
-        put_bound(&lower, each, stats.min, false);
-        put_bound(&upper, each, stats.max, true);
+        // Spark answers min() and max() from the bounds, without a scan.
+        if (!stats.min_is_loose) put_bound(&lower, each, stats.min, false);
+        if (!stats.max_is_loose) put_bound(&upper, each, stats.max, true);
     }
     entry->column_sizes = finish_map(arena, &sizes);
     entry->value_counts = finish_map(arena, &values);

@@ -13,3 +13,7 @@ tarn_error *tarn_iceberg_mirror_open(const tarn_table_ref *ref, bool own, tarn_s
  * adds and removes. `mirror` is NULL for the first. TARN_EXISTS if another writer came first. */
 tarn_error *tarn_iceberg_mirror_commit(tarn_snapshot *mirror, tarn_engine *engine, const tarn_change *change,
                                        tarn_properties properties);
+/* Adds to `garbage` those of the listed files that are Tarn's metadata files for the mirror at `location`, and were
+ * superseded before `before_ms`. */
+void tarn_iceberg_mirror_garbage(tarn_arena *arena, const char *location, tarn_objects listed, int64_t before_ms,
+                                 tarn_objects *garbage);

@@ -7,6 +7,7 @@
 #include "base/url.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 static tarn_table_ref by_store(const tarn_table_ref *ref) {
     return (tarn_table_ref){ref->name, ref->location, .store = ref->store, .arbiter = TARN_BY_STORE};
@@ -36,6 +37,18 @@ static tarn_error *adopt(tarn_arena *arena, const tarn_fields *fields) {
     return NULL;
 }
 
+/* A file that tracks rows has two more columns, without ids. They get those that Iceberg reserves for its own. */
+static const char *name_mapping(tarn_iceberg_draft *draft, const tarn_schema *schema, const tarn_write_rules *rules) {
+    tarn_fields stored = {0};
+    EACH(field, schema->fields) PUSH(&draft->arena, &stored, *field);
+    if (rules->row_id) {
+        PUSH(&draft->arena, &stored, *rules->row_id)->id = ICEBERG_ROW_ID_ID;
+        PUSH(&draft->arena, &stored, *rules->row_version)->id = ICEBERG_ROW_VERSION_ID;
+    }
+    return tarn_iceberg_name_mapping(&draft->arena, &stored,
+                                     tarn_properties_get(&draft->metadata->properties, ICEBERG_NAME_MAPPING));
+}
+
 static tarn_error *draft_mirror(tarn_iceberg_draft *draft, const tarn_change *change, tarn_properties properties,
                                 tarn_snapshot **out) {
     tarn_arena *arena = &draft->arena;
@@ -44,13 +57,15 @@ static tarn_error *draft_mirror(tarn_iceberg_draft *draft, const tarn_change *ch
     tarn_schema schema = tarn_schema_copy(arena, &source->schema);
     tarn_sort_order partitioning = {0};
     TRY(adopt(arena, &schema.fields));
-    EACH(field, source->partitioning.fields)
-        PUSH(arena, &partitioning,
-             (tarn_sort_field){tarn_schema_find_id(&schema, field->source->id), field->transform});
+    EACH(field, source->partitioning.fields) {
+        tarn_field *column = tarn_schema_find_id(&schema, field->source->id);
+        column->required = false; // older files don't store it, and PyIceberg refuses one that lacks a required column
+        PUSH(arena, &partitioning, (tarn_sort_field){column, field->transform});
+    }
     properties = tarn_properties_copy(arena, &properties);
     PUSH(arena, &properties, (tarn_property){"comment", source->comment});
-    PUSH(arena, &properties, (tarn_property){ICEBERG_NAME_MAPPING, tarn_iceberg_name_mapping(arena, &schema)});
-    PUSH(arena, &properties, (tarn_property){ICEBERG_DELETE_AFTER_COMMIT, "true"});
+    PUSH(arena, &properties, (tarn_property){ICEBERG_NAME_MAPPING, name_mapping(draft, &schema, &source->rules)});
+    PUSH(arena, &properties, (tarn_property){ICEBERG_DELETE_AFTER_COMMIT, NULL}); // a reader may be pinned to one
     PUSH(arena, &properties, (tarn_property){"gc.enabled", "false"}); // the data files are not Iceberg's to delete
     if (draft->format_version == 1) PUSH(arena, &properties, (tarn_property){"format-version", "2"});
 
@@ -73,7 +88,7 @@ static void add_if_ours(const tarn_iceberg_table *mirror, tarn_arena *arena, tar
         PUSH(arena, urls, url);
 }
 
-/* No vacuum looks in the metadata folder. A mirror's history is a line, so a manifest is listed by one run of
+/* Vacuum leaves manifests alone. A mirror's history is a line, so a manifest is listed by one run of
  * snapshots, and is done with once the last of those has expired. */
 static tarn_error *remove_expired(const tarn_iceberg_table *before, const tarn_iceberg_table *after) {
     SCOPED(tarn_arena) arena = {0};
@@ -115,4 +130,20 @@ tarn_error *tarn_iceberg_mirror_commit(tarn_snapshot *mirror, tarn_engine *engin
     TRY(err);
     TRY(tarn_iceberg_settle(commit.result, engine, &(int64_t){0}));
     return mirror ? remove_expired(tarn_iceberg_table_of(mirror), tarn_iceberg_table_of(commit.result)) : NULL;
+}
+
+void tarn_iceberg_mirror_garbage(tarn_arena *arena, const char *location, tarn_objects listed, int64_t before_ms,
+                                 tarn_objects *garbage) {
+    const char *folder = tarn_iceberg_metadata_folder(arena, location);
+    tarn_objects versions = {0};
+    int64_t oldest_kept = 0; // the one that was current at `before_ms`
+    EACH(file, listed) {
+        const char *name = tarn_url_below(folder, file->url);
+        tarn_iceberg_file_name parsed = tarn_iceberg_file_name_parse(file->url);
+        if (!name || strchr(name, '/') || parsed.naming != ICEBERG_BY_STORE) continue;
+        PUSH(arena, &versions, *file);
+        if (file->modified_ms < before_ms) oldest_kept = MAX(oldest_kept, parsed.number);
+    }
+    EACH(file, versions)
+        if (tarn_iceberg_file_name_parse(file->url).number < oldest_kept) PUSH(arena, garbage, *file);
 }

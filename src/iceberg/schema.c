@@ -1,6 +1,7 @@
 #include "iceberg/internal/schema.h"
 
 #include "engine/sql.h"
+#include "iceberg/internal/metadata.h"
 #include "iceberg/internal/values.h"
 
 #include <stdlib.h>
@@ -259,8 +260,32 @@ static json_t *mappings_json(const tarn_fields *fields) {
     return mappings;
 }
 
-const char *tarn_iceberg_name_mapping(tarn_arena *arena, const tarn_schema *schema) {
-    json_auto_t *mappings = mappings_json(&schema->fields);
+static bool shares_a_name(json_t *mappings, json_t *other) {
+    size_t i, j;
+    json_t *mapping, *name;
+    json_array_foreach(mappings, i, mapping)
+        json_array_foreach(json_object_get(other, "names"), j, name)
+            if (json_equal(name, json_array_get(json_object_get(mapping, "names"), 0))) return true;
+    return false;
+}
+
+/* PyIceberg refuses a file without ids if the mapping lacks one of its columns, even a dropped one. */
+static void keep_dropped(json_t *mappings, json_t *earlier) {
+    size_t i;
+    json_t *old;
+    json_array_foreach(earlier, i, old) {
+        json_t *same =
+            tarn_iceberg_json_find(mappings, "field-id", json_integer_value(json_object_get(old, "field-id")));
+        if (same)
+            keep_dropped(json_object_get(same, "fields"), json_object_get(old, "fields"));
+        else if (!shares_a_name(mappings, old))
+            json_array_append(mappings, old);
+    }
+}
+
+const char *tarn_iceberg_name_mapping(tarn_arena *arena, const tarn_fields *fields, const char *earlier) {
+    json_auto_t *mappings = mappings_json(fields), *old = json_loads(earlier ?: "[]", 0, NULL);
+    keep_dropped(mappings, old);
     return tarn_json_dump(arena, mappings);
 }
 

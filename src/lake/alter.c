@@ -1,6 +1,8 @@
 /* ALTER TABLE: the format drafts the new definition, and the stored rows must obey the rules that it adds. */
 #include "lake/internal/txn.h"
 #include "lake/scan.h"
+#include "lake/uniform.h"
+#include "lake/write.h"
 
 /* As Delta's history names them, where it has a name. */
 static const char *const operations[] = {
@@ -74,8 +76,10 @@ static tarn_error *check_rows(const alteration_check *c, const tarn_alteration *
     switch (alteration->kind) {
     case TARN_ADD_COLUMN:
     case TARN_SET_REQUIRED: return alteration->field.required ? check_required(c, alteration) : NULL;
-    case TARN_ADD_CHECK:
-    case TARN_SET_PROPERTIES: return check_new_checks(c); // Delta keeps its checks among the properties
+    case TARN_ADD_CHECK: return check_new_checks(c);
+    case TARN_SET_PROPERTIES:
+        TRY(tarn_uniform_check_files(c->table, c->engine, c->before, c->after));
+        return check_new_checks(c); // Delta keeps its checks among the properties
     default: return NULL;
     }
 }
@@ -99,6 +103,20 @@ static void set_draft(tarn_table *table, tarn_snapshot *draft) {
     table->change.draft = tarn_snapshot_keep(&table->arena, draft);
 }
 
+static bool needs_rewrite(const tarn_snapshot *before, const tarn_alteration *alteration) {
+    return alteration->kind == TARN_WIDEN_COLUMN && before->rules.rewrites_widened_dates &&
+           tarn_schema_find(&before->schema, alteration->column)->type.kind == TARN_DATE;
+}
+
+/* One at a time, which keeps the files' sizes and order. */
+static tarn_error *rewrite_files(tarn_table *table, tarn_engine *engine) {
+    SCOPED(tarn_arena) arena = {0};
+    tarn_slices slices = {0};
+    TRY(tarn_table_slices(table, engine, &arena, NULL, &slices));
+    EACH(slice, slices) TRY(tarn_table_rewrite(table, engine, (tarn_slices){slice, 1}, NULL, TARN_UNKNOWN));
+    return NULL;
+}
+
 tarn_error *tarn_txn_alter(tarn_txn *txn, tarn_engine *engine, tarn_table *table, const tarn_alteration *alteration) {
     bool may_mend = alteration->kind == TARN_DROP_CHECK || alteration->kind == TARN_SET_PROPERTIES;
     TRY(may_mend ? tarn_txn_will_change(txn, table) : tarn_txn_will_write(txn, table));
@@ -116,5 +134,5 @@ tarn_error *tarn_txn_alter(tarn_txn *txn, tarn_engine *engine, tarn_table *table
     TRY(check_rows(&(alteration_check){table, engine, before, after}, alteration));
     set_draft(table, STEAL(after));
     tarn_table_note_operation(table, operations[alteration->kind]);
-    return NULL;
+    return needs_rewrite(before, alteration) ? rewrite_files(table, engine) : NULL;
 }

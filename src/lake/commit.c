@@ -272,7 +272,7 @@ static tarn_error *sync_again(committer *c) {
 static tarn_error *settle(committer *c, const move *m, tarn_snapshot *committed) {
     if (!m->node->branch) tarn_lake_remember(c->txn->lake, committed);
     tarn_error *err = publish(c, m, committed);
-    tarn_warn_error(tarn_uniform_follow(committed, c->engine));
+    tarn_warn_error(tarn_uniform_follow(committed, c->engine, m->change.added));
     return err;
 }
 

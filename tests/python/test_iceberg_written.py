@@ -2,13 +2,19 @@
 
 import json
 import math
+import os
+import time
+from datetime import datetime
 from decimal import Decimal
+from pathlib import Path
 
+import pyarrow as pa
 import pytest
 from pyiceberg.avro.file import AvroFile
 from pyiceberg.expressions import EqualTo, GreaterThan, IsNaN, IsNull
 from pyiceberg.table import StaticTable
 
+import tarn
 from harness.iceberg import open_described, scan
 from harness.variants import VARIANTS
 
@@ -164,3 +170,51 @@ def test_every_type_reads_the_same(lake, sql):
     lake.duckdb.register("theirs", open_described(lake, "s.t").scan().to_arrow())
     query = "SELECT COLUMNS(*)::VARCHAR FROM"
     assert sql(f"{query} theirs") == sql(f"{query} s.t") == sql(f"{query} (SELECT {columns})")
+
+
+def test_a_former_partition_field_gives_up_its_name_to_a_column(lake):
+    lake.duckdb.execute("""
+        CREATE TABLE t PARTITIONED BY (day(ts), p) WITH (format = 'iceberg') AS SELECT DATE '2024-01-31' AS ts, 7 AS p;
+        CREATE OR REPLACE TABLE t PARTITIONED BY (p) WITH (format = 'iceberg') AS SELECT 'x' AS p, 1 AS ts_day_1000;
+        ALTER TABLE t ADD ts_day INTEGER""")
+    table = open_described(lake, "t")
+    assert [field.name for field in table.specs()[0].fields] == ["ts_day_1000_1000", "p_1001"]
+    assert scan(table, "p = 'x'") == [("x", 1, None)]
+    assert lake.duckdb.sql("SELECT p FROM t AT (VERSION => 1) WHERE ts = '2024-01-31'").fetchall() == [(7,)]
+
+
+def test_a_widened_date_is_stored_as_a_timestamp(lake):
+    lake.duckdb.execute("""
+        CREATE TABLE t WITH (format = 'iceberg', 'format-version' = '3') AS SELECT DATE '2024-01-31' AS d;
+        ALTER TABLE t ALTER d TYPE TIMESTAMP""")
+    assert scan(open_described(lake, "t"), "d = '2024-01-31T00:00:00'") == [(datetime(2024, 1, 31),)]
+
+
+@pytest.mark.parametrize("options", ["format = 'iceberg'", "'delta.universalFormat.enabledFormats' = 'iceberg'"])
+def test_a_reader_stays_pinned_to_a_metadata_file_until_vacuum(lake, options):
+    lake.duckdb.execute(f"CREATE TABLE t WITH ({options}) AS SELECT 1 AS id")
+    pinned = lake.describe("t")["metadata_location"]
+    for number in range(102):  # past the length of the metadata log
+        lake.duckdb.execute(f"COMMENT ON TABLE t IS '{number}'")
+    lake.duckdb.execute("CALL tarn_vacuum('t')")
+    assert scan(StaticTable.from_metadata(pinned)) == [(1,)]
+
+    last_month = time.time() - 30 * 24 * 3600
+    for path in Path(pinned).parent.iterdir():
+        os.utime(path, (last_month, last_month))
+    lake.duckdb.execute("CALL tarn_vacuum('t')")
+    assert not Path(pinned).exists()
+    assert scan(open_described(lake, "t")) == [(1,)]
+
+
+def test_a_load_into_a_branch_leaves_the_columns_of_main(lake):
+    lake.duckdb.execute(
+        "CREATE TABLE t WITH (format = 'iceberg') AS SELECT 1 AS id; CALL tarn_create_branch('t', 'audit')"
+    )
+    with pytest.raises(tarn.UnsupportedError, match="all branches"):
+        lake.write("t@audit", pa.table({"id": [2], "note": ["new"]}))
+    with pytest.raises(tarn.UnsupportedError, match="all branches"):
+        lake.write("t@audit", pa.table({"id": [2]}), mode="replace")
+    lake.write("t@audit", pa.table({"id": [3]}), mode="overwrite")
+    assert scan(open_described(lake, "t")) == [(1,)]
+    assert lake.duckdb.sql('FROM "t@audit"').fetchall() == [(3,)]

@@ -28,6 +28,10 @@ const char *tarn_delta_schema_text(tarn_arena *arena, const tarn_schema *schema)
 const char *tarn_delta_type_name(tarn_arena *arena, const tarn_type *type);
 /* Delta protocol, "Type Widening". */
 bool tarn_delta_type_widens(const tarn_type *from, const tarn_type *to);
+/* Whether Iceberg version 2 has that widening too: "Writer Requirements for Type Widening". */
+bool tarn_delta_type_widens_in_iceberg(const tarn_type *from, const tarn_type *to);
+/* Whether the field, or its element, key or value, has had a widening that Iceberg lacks. */
+bool tarn_delta_field_widened_past_iceberg(const tarn_field *field);
 
 /* Every field at any depth, each before its children. */
 typedef LIST(tarn_field *) tarn_delta_field_list;

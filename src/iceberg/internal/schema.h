@@ -19,8 +19,8 @@ enum {
 tarn_error *tarn_iceberg_schema_parse(tarn_arena *arena, json_t *json, const char *name_mapping, tarn_schema *out);
 /* A struct type, held by the arena. Refuses what this version of the format can't hold. */
 tarn_error *tarn_iceberg_schema_json(tarn_arena *arena, const tarn_schema *schema, int format_version, json_t **out);
-/* Maps each field's stored name to its id. */
-const char *tarn_iceberg_name_mapping(tarn_arena *arena, const tarn_schema *schema);
+/* Maps each field's stored name to its id, and keeps what the `earlier` mapping, if any, says of dropped fields. */
+const char *tarn_iceberg_name_mapping(tarn_arena *arena, const tarn_fields *fields, const char *earlier);
 
 /* The type of a primitive field at any depth of structs. False if there is none, or none that Tarn knows. */
 bool tarn_iceberg_schema_find_type(json_t *schema, int32_t id, tarn_type *out);

@@ -3,6 +3,7 @@
 #include "base/map.h"
 #include "base/time.h"
 #include "base/url.h"
+#include "iceberg/iceberg.h"
 #include "lake/procedures/call.h"
 #include "lake/uniform.h"
 #include "table/neighbours.h"
@@ -79,6 +80,8 @@ static tarn_error *find_garbage(tarn_call *call, tarn_snapshot *table, sweep *st
         else if (file->modified_ms < abandoned_before_ms)
             PUSH(call->arena, &abandoned, *file);
     }
+    if (tarn_uniform_is_enabled(table))
+        tarn_iceberg_mirror_garbage(state->arena, folder, listed, state->cutoff_ms, &state->garbage);
     tarn_error *err = abandoned.count && table->format->check_alone ? table->format->check_alone(table, unnamed) : NULL;
     if (err && err->code == TARN_EXISTS) {
         tarn_warn_error(
@@ -145,7 +148,7 @@ static tarn_error *write_checkpoint(tarn_call *call, tarn_table *table, void *st
     TRY(tarn_txn_permit(call->txn, table, TARN_REMOVE_FILES));
     tarn_snapshot *snapshot = table->change.base;
     TRY(snapshot->format->checkpoint(snapshot, call->engine));
-    return tarn_uniform_follow(snapshot, call->engine); // another writer may have left it behind
+    return tarn_uniform_follow(snapshot, call->engine, (tarn_files){0}); // another writer may have left it behind
 }
 
 static tarn_error *checkpoint(tarn_call *call) {
