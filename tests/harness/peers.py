@@ -2,6 +2,7 @@
 
 import contextlib
 import http.client
+import json
 import pickle
 import socket
 import ssl
@@ -137,3 +138,44 @@ def start_spark(folder):
         spark = Spark(process, folder)
         spark.sql("SELECT 1")
         yield spark
+
+
+class JavaError(Exception):
+    pass
+
+
+class IcebergJava:
+    """Iceberg's Java library in another process. It opens a table by its metadata file."""
+
+    def __init__(self, process, folder):
+        self._process = process
+        self._log = folder / "log"
+
+    def _ask(self, **request):
+        self._process.stdin.write(json.dumps(request).encode() + b"\n")
+        self._process.stdin.flush()
+        line = self._process.stdout.readline()
+        if not line:
+            raise RuntimeError(f"Java stopped:\n{self._log.read_text()[-4000:]}")
+        reply = json.loads(line)
+        if "error" in reply:
+            raise JavaError(reply["error"])
+        return reply["result"]
+
+    def rows(self, metadata_file, **options):
+        """Tuples, sorted by the first column. Values other than integers and booleans are as Java prints them.
+
+        The options are a `snapshot` id, and a `filter` as the REST protocol spells one.
+        """
+        rows = self._ask(metadata=str(metadata_file), **options)
+        return sorted((tuple(row.values()) for row in rows), key=lambda row: row[0])
+
+    def range(self, metadata_file, column):
+        """The minimum and maximum that Spark would take from the manifests; None for one that it would scan for."""
+        return tuple(self._ask(metadata=str(metadata_file), range=column))
+
+
+@contextlib.contextmanager
+def start_iceberg_java(version, folder):
+    with _process(f"iceberg-java-{version}", "-", folder, [], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        yield IcebergJava(process, folder)

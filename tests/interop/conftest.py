@@ -28,6 +28,12 @@ def spark(tmp_path_factory):
         yield session
 
 
+@pytest.fixture(scope="session", params=["1.7", "1.12"])
+def iceberg_java(request, tmp_path_factory):
+    with peers.start_iceberg_java(request.param, tmp_path_factory.mktemp("iceberg-java")) as library:
+        yield library
+
+
 @pytest.fixture(params=clouds.EMULATORS)
 def bucket(request):
     """An empty bucket on each cloud's emulator in turn."""

@@ -245,3 +245,16 @@ def test_iceberg_compatibility_satisfies_spark(turns):
     assert ours == theirs
     assert len(set(ours[0][0])) == 8
     turns.assert_agreed()
+
+
+def test_spark_alters_a_table_with_spaces_in_its_names_once_it_maps_them(lake, spark):
+    lake.duckdb.execute('CREATE TABLE t AS SELECT 1 AS "order id", 2 AS "price, net"')
+    table = f"delta.`{lake.describe('t')['location']}`"
+    spark.sql(f"INSERT INTO {table} VALUES (3, 4)")
+    spark.sql(f"UPDATE {table} SET `price, net` = 5 WHERE `order id` = 1")
+    with pytest.raises(SparkError, match="DELTA_INVALID_CHARACTERS_IN_COLUMN_NAMES"):
+        spark.sql(f"ALTER TABLE {table} ADD COLUMN note STRING")
+    lake.duckdb.execute("ALTER TABLE t SET ('delta.columnMapping.mode' = 'name')")
+    spark.sql(f"ALTER TABLE {table} ADD COLUMN note STRING")
+    rows = [(1, 5, None), (3, 4, None)]
+    assert spark.sql(f"SELECT * FROM {table} ORDER BY 1") == lake.duckdb.sql("FROM t ORDER BY 1").fetchall() == rows

@@ -1,6 +1,7 @@
 """Spark and Tarn share Iceberg tables in a Hadoop catalog."""
 
 import json
+from datetime import datetime
 from pathlib import Path
 
 import pytest
@@ -100,6 +101,16 @@ def test_spark_reads_a_uniform_table_as_iceberg(lake, sql, spark):
            DELETE FROM lake.s.t WHERE key = 1""")
     spark.view_iceberg("mirror", lake.describe("s.t")["metadata_location"])
     assert spark.sql("SELECT * FROM mirror WHERE shop = 'shop 1'") == [(3, "shop 1", [3])]
+
+
+def test_spark_reads_the_files_that_were_there_before_uniform(lake, sql, spark):
+    sql("""CREATE TABLE lake.main.t PARTITIONED BY (shop) AS
+           SELECT 'a' AS shop, MAP {'k': [1]} AS items, 2 AS gone, TIMESTAMPTZ '2024-01-01 10:00:00+00' AS ts;
+           ALTER TABLE lake.main.t SET ('delta.universalFormat.enabledFormats' = 'iceberg');
+           ALTER TABLE lake.main.t DROP gone""")
+    spark.view_iceberg("mirror", lake.describe("lake.main.t")["metadata_location"])
+    assert spark.sql("SELECT shop, items FROM mirror") == [("a", {"k": [1]})]
+    assert spark.sql("SELECT max(ts) FROM mirror") == [(datetime(2024, 1, 1, 10),)]
 
 
 def test_the_uniform_metadata_that_spark_made_is_continued(lake, sql, spark, tmp_path):
