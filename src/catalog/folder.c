@@ -65,7 +65,9 @@ void tarn_folder_note(tarn_folder *self, tarn_strings name, const tarn_entry *en
     tarn_map_put(&self->last_seen, tarn_str_copy(&self->memory, key), kept);
 }
 
-static bool recall(tarn_folder *self, tarn_arena *arena, tarn_strings name, bool is_namespace, tarn_entry *out) {
+static bool folder_guess(tarn_catalog *catalog, tarn_arena *arena, tarn_strings name, bool is_namespace,
+                         tarn_entry *out) {
+    tarn_folder *self = (tarn_folder *)catalog;
     LOCKED(&self->lock);
     const tarn_entry *seen = tarn_map_get(&self->last_seen, key_of(arena, name));
     if (!seen || is_namespace != (seen->kind == TARN_NAMESPACE)) return false;
@@ -73,26 +75,34 @@ static bool recall(tarn_folder *self, tarn_arena *arena, tarn_strings name, bool
     return true;
 }
 
-/* Opening a table doesn't show that it has been dropped, since its files stay. */
-static bool folder_guess(tarn_catalog *catalog, tarn_arena *arena, tarn_strings name, bool is_namespace,
-                         tarn_entry *out) {
-    tarn_folder *self = (tarn_folder *)catalog;
-    if (!recall(self, arena, name, is_namespace, out)) return false;
-    const char *drop_id = NULL;
-    tarn_error *err = is_namespace ? NULL : tarn_folder_find_drop(self, arena, out->name, &drop_id);
-    bool is_live = !err && !drop_id;
-    tarn_error_free(err); // `find` comes next, and reports it
-    return is_live;
+typedef struct {
+    tarn_table_ref ref;
+    const tarn_format *format;
+    bool has_marker[TARN_MARKER_PLACES];
+} inspection;
+
+static tarn_error *inspect(void *context, size_t index) {
+    inspection *self = context;
+    if (index == TARN_MARKER_PLACES) return tarn_format_detect(&self->ref, &self->format);
+    SCOPED(tarn_arena) scratch = {0};
+    tarn_store *store = self->ref.store;
+    tarn_error *err =
+        store->ops->stat(store, tarn_folder_marker_url(&scratch, self->ref.location, index), &(tarn_object){0});
+    self->has_marker[index] = !err;
+    return tarn_error_catch(&err, TARN_NOT_FOUND) ? NULL : err;
 }
 
 /* NULL if the folder holds no table, or a dropped one. */
 static tarn_error *detect_live(tarn_folder *self, tarn_strings name, const tarn_format **out) {
     SCOPED(tarn_arena) scratch = {0};
-    tarn_entry table = tarn_folder_table(self, &scratch, name, NULL);
+    inspection found = {tarn_folder_table(self, &scratch, name, NULL).ref};
+    size_t count = TARN_MARKER_PLACES + 1;
+    TRY(tarn_in_parallel(count, self->base.local_folder ? 1 : count, inspect, &found));
     const char *drop_id = NULL;
-    TRY(tarn_folder_find_drop(self, &scratch, name, &drop_id));
-    *out = NULL;
-    return drop_id ? NULL : tarn_format_detect(&table.ref, out);
+    for (size_t i = 0; i < TARN_MARKER_PLACES; i++)
+        if (found.has_marker[i]) TRY(tarn_folder_find_drop(self, &scratch, name, &drop_id));
+    *out = drop_id ? NULL : found.format;
+    return NULL;
 }
 
 /* What the folder of `parent` seems to hold, by names alone. */
@@ -162,7 +172,8 @@ static tarn_error *find_in(tarn_folder *self, tarn_arena *arena, tarn_strings pa
 /* The name of the schema as its folder spells it. */
 static tarn_error *spell_schema(tarn_folder *self, tarn_arena *arena, tarn_strings name, tarn_strings *out) {
     tarn_entry schema = {0};
-    if (!recall(self, arena, name, true, &schema)) TRY(find_in(self, arena, (tarn_strings){0}, name, &schema));
+    if (!folder_guess(&self->base, arena, name, true, &schema))
+        TRY(find_in(self, arena, (tarn_strings){0}, name, &schema));
     *out = schema.name;
     return NULL;
 }

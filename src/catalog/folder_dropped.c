@@ -1,9 +1,9 @@
 /* Dropped tables in a folder catalog. A drop moves no file: it writes a record, and a marker that hides the table.
  *
- *   SCHEMA/TABLE/_tarn_dropped   the marker, which holds the drop's ID
- *   _dropped/ID.json             the record: the table's name and format, and when it was dropped
- *   _dropped/ID.whole            there until a purge starts, which on a full disk can only remove files
- *   _dropped/ID/                 the table's files, once its name or its schema's folder is needed
+ *   SCHEMA/TABLE/…      among its metadata, the marker (table/drop_marker.h), which holds the drop's ID
+ *   _dropped/ID.json    the record: the table's name and format, and when it was dropped
+ *   _dropped/ID.whole   there until a purge starts, which on a full disk can only remove files
+ *   _dropped/ID/        the table's files, once its name or its schema's folder is needed
  *
  * Writing the marker decides a drop, and removing it an undrop. While files move, both folders have the marker and the
  * table is what they hold together, so a move that was cut short can be finished, in either direction. A marker counts
@@ -17,6 +17,7 @@
 #include "catalog/internal/folder_lock.h"
 #include "store/move.h"
 #include "store/parallel.h"
+#include "table/drop_marker.h"
 #include "table/folder_guard.h"
 
 #include <stdlib.h>
@@ -25,7 +26,6 @@
 #define RECORDS "_dropped"
 #define RECORD_SUFFIX ".json"
 #define WHOLE_SUFFIX ".whole"
-#define MARKER "_tarn_dropped"
 #define KEPT_MS (INT64_C(7) * 24 * 3600 * 1000)
 
 enum { PARALLEL_MOVES = 16, LOCK_WAIT_MS = 60 * 1000, SWEEP_EVERY_MS = 3600 * 1000 };
@@ -58,6 +58,10 @@ static const char *home_of(const drop *table) {
 
 static const char *aside_of(const drop *table) {
     return url_of(table, "");
+}
+
+static const char *parent_of(tarn_arena *arena, const char *url) {
+    return tarn_text_format(arena, "%.*s", (int)(strrchr(url, '/') - url), url);
 }
 
 static tarn_error *remove_file(const drop *table, const char *url) {
@@ -117,14 +121,21 @@ static tarn_error *read_record(drop *table) {
     return NULL;
 }
 
-static const char *marker_in(tarn_arena *arena, const char *folder) {
-    return tarn_url_join(arena, folder, MARKER);
+const char *tarn_folder_marker_url(tarn_arena *arena, const char *folder, size_t place) {
+    static const char *const paths[] = {
+        [TARN_DELTA_MARKER] = "_delta_log/" TARN_DROP_MARKER, [TARN_ICEBERG_MARKER] = "metadata/" TARN_DROP_MARKER};
+    return tarn_url_join(arena, folder, paths[place]);
 }
 
-/* `*id` is NULL if the folder has no marker. */
-static tarn_error *read_marker(const tarn_folder *self, tarn_arena *arena, const char *folder, const char **id) {
+static const char *marker_in(const drop *table, const char *folder) {
+    bool is_delta = strcmp(table->format, "delta") == 0;
+    return tarn_folder_marker_url(table->arena, folder, is_delta ? TARN_DELTA_MARKER : TARN_ICEBERG_MARKER);
+}
+
+/* `*id` is NULL if there is no such marker. */
+static tarn_error *read_marker(const tarn_folder *self, tarn_arena *arena, const char *url, const char **id) {
     tarn_str text = {0};
-    tarn_error *err = self->store->ops->get(self->store, arena, marker_in(arena, folder), &text);
+    tarn_error *err = self->store->ops->get(self->store, arena, url, &text);
     *id = err ? NULL : tarn_str_copy(arena, text).data;
     return tarn_error_catch(&err, TARN_NOT_FOUND) ? NULL : err;
 }
@@ -132,8 +143,8 @@ static tarn_error *read_marker(const tarn_folder *self, tarn_arena *arena, const
 static tarn_error *locate(drop *table) {
     const char *in_place = NULL, *aside = NULL;
     TRY(read_record(table));
-    TRY(read_marker(table->catalog, table->arena, home_of(table), &in_place));
-    TRY(read_marker(table->catalog, table->arena, aside_of(table), &aside));
+    TRY(read_marker(table->catalog, table->arena, marker_in(table, home_of(table)), &in_place));
+    TRY(read_marker(table->catalog, table->arena, marker_in(table, aside_of(table)), &aside));
     table->is_in_place = tarn_text_equal(in_place, table->id);
     table->is_aside = tarn_text_equal(aside, table->id);
     return NULL;
@@ -154,7 +165,8 @@ tarn_error *tarn_folder_find_drop(tarn_folder *self, tarn_arena *arena, tarn_str
     drop table = {self, arena};
     const char *folder = tarn_folder_url(self, arena, TARN_TABLE, name);
     *id = NULL;
-    TRY(read_marker(self, arena, folder, &table.id));
+    for (size_t place = 0; place < TARN_MARKER_PLACES && !table.id; place++)
+        TRY(read_marker(self, arena, tarn_folder_marker_url(arena, folder, place), &table.id));
     if (!table.id) return NULL;
     tarn_error *err = read_record(&table);
     if (!err && tarn_text_equal(home_of(&table), folder)) *id = table.id; // or else the folder is a copy
@@ -173,7 +185,7 @@ tarn_error *tarn_folder_drop_table(tarn_folder *self, tarn_arena *arena, const t
     TRY(file_exists(&table, tarn_url_join(arena, home_of(&table), TARN_CREATED_FILE), &table.made_folder));
     tarn_error *err = put_file(&table, url_of(&table, WHOLE_SUFFIX), "");
     if (!err) err = write_record(&table);
-    if (!err) err = put_file(&table, marker_in(arena, home_of(&table)), table.id);
+    if (!err) err = put_file(&table, marker_in(&table, home_of(&table)), table.id);
     if (err && err->code != TARN_UNSURE) tarn_warn_error(forget(&table));
     return err;
 }
@@ -203,7 +215,7 @@ static tarn_error *move_files(const drop *table, tarn_folder_lock *lock, const c
         tarn_error *err = store->ops->rename(store, from, to);
         if (!tarn_error_catch(&err, TARN_EXISTS) && !tarn_error_catch(&err, TARN_UNSUPPORTED)) return err;
     }
-    const char *marker = marker_in(arena, from);
+    const char *marker = marker_in(table, from);
     tarn_map stays = {.arena = arena};
     tarn_map_put(&stays, tarn_str_of(marker), marker);
     EACH(url, staying) tarn_map_put(&stays, tarn_str_of(*url), *url);
@@ -213,10 +225,12 @@ static tarn_error *move_files(const drop *table, tarn_folder_lock *lock, const c
     EACH(file, listed)
         if (!tarn_map_get(&stays, tarn_str_of(file->url))) PUSH(arena, &all.files, *file);
 
-    TRY(put_file(table, marker_in(arena, to), table->id));
+    TRY(put_file(table, marker_in(table, to), table->id));
     TRY(tarn_in_parallel(all.files.count, PARALLEL_MOVES, move_file, &all));
     TRY(remove_file(table, marker));
     const char *kept = NULL;
+    // An empty log would keep other engines from opening a table of the other format here.
+    TRY(tarn_folder_remove_if_empty(store, arena, parent_of(arena, marker), &kept));
     return tarn_folder_remove_if_empty(store, arena, from, &kept);
 }
 
@@ -257,10 +271,10 @@ static tarn_error *lock_whole(drop *table, tarn_folder_lock *lock) {
 
 static tarn_error *bring_back(const drop *table, tarn_folder_lock *lock) {
     if (table->is_aside) TRY(move_files(table, lock, aside_of(table), home_of(table), (tarn_strings){0}));
-    const char *home = home_of(table);
-    TRY(remove_file(table, marker_in(table->arena, home)));
+    const char *marker = marker_in(table, home_of(table));
+    TRY(remove_file(table, marker));
     tarn_store *store = table->catalog->store;
-    TRY(store->ops->sync(store, PARAMETERS(home)));
+    TRY(store->ops->sync(store, PARAMETERS(parent_of(table->arena, marker))));
     tarn_warn_error(forget(table));
     return NULL;
 }
@@ -322,9 +336,10 @@ static tarn_error *remove_files(const drop *table) {
     tarn_arena *arena = table->arena;
     const char *folder = table->is_aside ? aside_of(table) : home_of(table);
     tarn_purge purge = {
-        .ref = {tarn_name_text(arena, table->name), folder, .store = table->catalog->store, .arbiter = TARN_BY_STORE},
+        .ref = {tarn_name_text(arena, table->name), folder, .store = table->catalog->store, .arbiter = TARN_BY_STORE,
+                .ignores_drop = true},
         .made_folder = table->made_folder,
-        .marker = marker_in(arena, folder),
+        .marker = marker_in(table, folder),
     };
     TRY(tarn_format_detect(&purge.ref, &purge.format));
     TRY(tarn_folder_purge(&purge));
@@ -371,7 +386,7 @@ static tarn_error *check_unused(const drop *table) {
     const char *folder = home_of(table);
     tarn_object marker = {0};
     tarn_objects files = {0};
-    TRY(store->ops->stat(store, marker_in(table->arena, folder), &marker));
+    TRY(store->ops->stat(store, marker_in(table, folder), &marker));
     TRY(list_files(table, folder, &files));
     EACH(file, files) {
         const char *below = tarn_url_below(folder, file->url);

@@ -17,10 +17,12 @@ tarn_error *tarn_format_named(const char *name, const tarn_format **out) {
 }
 
 tarn_error *tarn_format_detect(const tarn_table_ref *ref, const tarn_format **out) {
+    tarn_table_ref files = *ref;
+    files.ignores_drop = true;
     *out = NULL;
     for (size_t i = 0; i < COUNT(formats) && !*out; i++) {
         bool found = false;
-        if (formats[i]) TRY(formats[i]->detect(ref, &found));
+        if (formats[i]) TRY(formats[i]->detect(&files, &found));
         if (found) *out = formats[i];
     }
     return NULL;

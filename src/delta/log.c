@@ -1,6 +1,7 @@
 #include "delta/internal/log.h"
 
 #include "base/url.h"
+#include "table/drop_marker.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -100,6 +101,7 @@ tarn_error *tarn_delta_log_list(tarn_arena *arena, const tarn_table_ref *ref, in
     if (first_version > 0) request.after = tarn_text_format(arena, "%020" PRId64, first_version);
     tarn_objects objects = {0};
     TRY(ref->store->ops->list(ref->store, arena, request, &objects));
+    TRY(tarn_check_not_dropped(ref, objects));
     *out = (tarn_delta_listing){0};
     EACH(object, objects) {
         tarn_delta_log_file file;

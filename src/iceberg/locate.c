@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/time.h"
 #include "base/url.h"
+#include "table/drop_marker.h"
 #include "table/file.h"
 
 #include <ctype.h>
@@ -50,7 +51,8 @@ static tarn_error *list(tarn_arena *arena, const tarn_table_ref *ref, int naming
     tarn_listing listing = {tarn_iceberg_metadata_folder(arena, ref->location),
                             naming == ICEBERG_BY_STORE ? "v" : NULL};
     *out = (tarn_objects){0};
-    return ref->store->ops->list(ref->store, arena, listing, out);
+    TRY(ref->store->ops->list(ref->store, arena, listing, out));
+    return tarn_check_not_dropped(ref, *out);
 }
 
 /* The last file of this naming whose number is at most `limit`. `*twin` is an older one with the same number, or NULL.

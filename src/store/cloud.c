@@ -256,7 +256,7 @@ static tarn_error *cloud_copy(tarn_store *store, const tarn_object *from, const 
     return *is_copied ? service->copy(&call, from->url + strlen(call.root)) : NULL;
 }
 
-static tarn_error *cloud_remove_folder(tarn_store *store, const char *folder) {
+static tarn_error *remove_below(tarn_store *store, const char *folder, bool removes_files) {
     SCOPED(tarn_arena) scratch = {0};
     tarn_objects objects;
     TRY(list_all(store, &scratch, (tarn_listing){.folder = folder, .recursive = true}, &objects));
@@ -264,6 +264,7 @@ static tarn_error *cloud_remove_folder(tarn_store *store, const char *folder) {
     tarn_strings files = {0};
     EACH(object, objects)
         if (!object->is_folder) PUSH(&scratch, &files, object->url);
+    if (files.count && !removes_files) return NULL;
     TRY(cloud_remove(store, files));
     for (size_t i = objects.count; i-- > 0;) // a real folder must be empty first
         if (objects.items[i].is_folder) TRY(remove_one(store, objects.items[i].url));
@@ -273,6 +274,14 @@ static tarn_error *cloud_remove_folder(tarn_store *store, const char *folder) {
     tarn_error *err = cloud_stat(store, folder, &self);
     if (tarn_error_catch(&err, TARN_NOT_FOUND) || tarn_error_catch(&err, TARN_INVALID)) return NULL;
     return err || !self.is_folder ? err : remove_one(store, folder);
+}
+
+static tarn_error *cloud_remove_folder(tarn_store *store, const char *folder) {
+    return remove_below(store, folder, true);
+}
+
+static tarn_error *cloud_remove_empty_folders(tarn_store *store, const char *folder) {
+    return remove_below(store, folder, false);
 }
 
 static tarn_error *cloud_make_folder(tarn_store *store, const char *url) {
@@ -305,6 +314,7 @@ static const tarn_store_ops cloud_ops = {
     .remove = cloud_remove,
     .copy = cloud_copy,
     .remove_folder = cloud_remove_folder,
+    .remove_empty_folders = cloud_remove_empty_folders,
     .make_folder = cloud_make_folder,
     .sync = cloud_sync,
     .destroy = cloud_destroy,

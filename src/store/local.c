@@ -20,6 +20,8 @@
 
 #define DISCARDED ".tarn-discarded-"
 
+enum { OPEN_FOLDERS = 16 }; // that a walk may hold
+
 typedef int descriptor;
 static void descriptor_release(const descriptor *fd) {
     if (*fd >= 0) close(*fd);
@@ -334,7 +336,6 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
 }
 
 static tarn_error *remove_tree(const char *folder) {
-    enum { OPEN_FOLDERS = 16 };
     if (nftw(folder, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS) == 0 || is_missing()) return NULL;
     return write_failure("remove folder", folder);
 }
@@ -356,10 +357,24 @@ static tarn_error *local_remove_folder(tarn_store *store, const char *folder) {
     if (rename(folder, tarn_text_format(&scratch, "%s/" DISCARDED "%s", parent, tarn_random_uuid(&scratch))) != 0) {
         if (is_missing()) return NULL;
         TRY(remove_tree(folder));
+        remove_discarded(&scratch, parent);
+        tarn_warn_error(sync_change(parent));
+        return NULL;
     }
     tarn_error *err = sync_change(parent);
     remove_discarded(&scratch, parent);
     return err;
+}
+
+static int remove_if_empty(const char *path, const struct stat *status, int kind, struct FTW *place) {
+    (void)status, (void)place;
+    return kind != FTW_DP || rmdir(path) == 0 || errno == ENOTEMPTY || errno == EEXIST || is_missing() ? 0 : -1;
+}
+
+static tarn_error *local_remove_empty_folders(tarn_store *store, const char *folder) {
+    (void)store;
+    if (nftw(folder, remove_if_empty, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS) == 0 || is_missing()) return NULL;
+    return write_failure("remove folder", folder);
 }
 
 static void local_destroy(tarn_store *store) {
@@ -378,6 +393,7 @@ static const tarn_store_ops local_ops = {
     .remove = local_remove,
     .rename = local_rename,
     .remove_folder = local_remove_folder,
+    .remove_empty_folders = local_remove_empty_folders,
     .make_folder = local_make_folder,
     .sync = local_sync,
     .destroy = local_destroy,

@@ -61,6 +61,11 @@ static tarn_error *routed_remove_folder(tarn_store *store, const char *folder) {
     return choose(store, folder, &store) ?: tarn_store_remove_folder(store, folder);
 }
 
+static tarn_error *routed_remove_empty_folders(tarn_store *store, const char *folder) {
+    TRY(choose(store, folder, &store));
+    return store->ops->remove_empty_folders ? store->ops->remove_empty_folders(store, folder) : NULL;
+}
+
 static tarn_error *routed_make_folder(tarn_store *store, const char *url) {
     return choose(store, url, &store) ?: store->ops->make_folder(store, url);
 }
@@ -108,6 +113,7 @@ tarn_store *tarn_store_routed(tarn_arena *arena, const char *location, tarn_rout
         .upload = routed_upload,
         .remove = routed_remove,
         .remove_folder = routed_remove_folder,
+        .remove_empty_folders = routed_remove_empty_folders,
         .make_folder = routed_make_folder,
         .sync = routed_sync,
         .destroy = routed_destroy,

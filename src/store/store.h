@@ -64,6 +64,8 @@ typedef struct {
     tarn_error *(*copy)(tarn_store *store, const tarn_object *from, const char *to, bool *is_copied);
     /* Optional, where a folder is more than a prefix of names. Call it through `tarn_store_remove_folder`. */
     tarn_error *(*remove_folder)(tarn_store *store, const char *folder);
+    /* Optional, likewise: removes a folder that holds only folders. It never removes a file that has arrived. */
+    tarn_error *(*remove_empty_folders)(tarn_store *store, const char *folder);
     /* Readies a folder for DuckDB to write into, and afterwards makes what it wrote, and the folders, durable. */
     tarn_error *(*make_folder)(tarn_store *store, const char *url);
     tarn_error *(*sync)(tarn_store *store, tarn_strings urls);

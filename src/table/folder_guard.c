@@ -1,6 +1,7 @@
 #include "table/folder_guard.h"
 
 #include "base/url.h"
+#include "table/drop_marker.h"
 #include "table/neighbours.h"
 
 #include <limits.h>
@@ -123,6 +124,7 @@ static tarn_error *choose_files(tarn_arena *arena, tarn_snapshot *table, const t
     bool is_alone = !tarn_error_catch(&err, TARN_EXISTS);
     TRY(err);
     EACH(file, home->files) {
+        if (!strcmp(tarn_url_file_name(file->url), TARN_DROP_MARKER)) continue;
         const char *url = checksummed_file(arena, file->url);
         const char *below = tarn_url_below(home->url, url);
         bool is_named = tarn_map_get(named, tarn_str_of(place_of(arena, url)));
@@ -190,5 +192,5 @@ tarn_error *tarn_folder_remove_if_empty(tarn_store *store, tarn_arena *arena, co
     tarn_objects left = {0};
     TRY(store->ops->list(store, arena, (tarn_listing){.folder = folder, .recursive = true}, &left));
     *kept = left.count ? left.items[0].url : NULL;
-    return *kept ? NULL : tarn_store_remove_folder(store, folder);
+    return *kept || !store->ops->remove_empty_folders ? NULL : store->ops->remove_empty_folders(store, folder);
 }

@@ -26,7 +26,8 @@ tarn_table_ref tarn_table_ref_copy(tarn_arena *arena, const tarn_table_ref *ref)
                            .store = ref->store,
                            .arbiter = ref->arbiter,
                            .latest_number = ref->latest_number,
-                           .planner = ref->planner};
+                           .planner = ref->planner,
+                           .ignores_drop = ref->ignores_drop};
     if (ref->store) tarn_store_keep(arena, tarn_store_retain(ref->store));
     EACH(commit, ref->ratified) {
         tarn_ratified *kept = PUSH(arena, &copy.ratified, *commit);

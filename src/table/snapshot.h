@@ -32,6 +32,7 @@ typedef struct {
     int64_t latest_number;        // under TARN_BY_CATALOG: of the newest commit
     LIST(tarn_ratified) ratified; // under TARN_BY_CATALOG: those not yet published, oldest first
     struct tarn_planner *planner; // set where only the catalog may list the files; it lives as long as the store
+    bool ignores_drop;            // opens the table in spite of its drop marker
 } tarn_table_ref;
 
 typedef struct {

@@ -34,6 +34,9 @@ tarn_error *tarn_folder_check_atomic(tarn_catalog *catalog, tarn_steps steps);
 tarn_error *tarn_folder_commit(tarn_catalog *catalog, tarn_steps steps);
 
 /* folder_dropped.c */
+enum { TARN_DELTA_MARKER, TARN_ICEBERG_MARKER, TARN_MARKER_PLACES };
+/* Where the marker of a dropped table in `folder` is, for one of those formats. */
+const char *tarn_folder_marker_url(tarn_arena *arena, const char *folder, size_t place);
 tarn_error *tarn_folder_drop_table(tarn_folder *self, tarn_arena *arena, const tarn_entry *entry);
 /* The id of the dropped table whose files are in this name's folder, or NULL. */
 tarn_error *tarn_folder_find_drop(tarn_folder *self, tarn_arena *arena, tarn_strings name, const char **id);
