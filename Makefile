@@ -3,7 +3,7 @@
 # make test            test-c, test-sql, test-settings and test-python
 # make test-interop    tests against Spark and third-party servers
 # make test-packaging  tests of pip install, the wheel and the installed C library
-# make bench           bench-load, -races, -cloud, -server and -sync; FLAGS="--scale 0.1" for a quick look
+# make bench           bench-load, -races, -cloud, -server, -sync and -policies; FLAGS="--scale 0.1" for a quick look
 # make bench-scale     ten times the rows and files, and long runs
 # make test-threads    threads that share a lake and a server, under ThreadSanitizer
 # make fuzz            each fuzzer for two seconds; ONLY="csv avro" FLAGS="--seconds 60"
@@ -123,12 +123,12 @@ fuzz: all build/fuzz/build.ninja
 coverage:
 	$(PYTHON) tools/coverage.py build/sanitize $(ONLY)
 
-bench: bench-load bench-races bench-cloud bench-server bench-sync
+bench: bench-load bench-races bench-cloud bench-server bench-sync bench-policies
 
 bench-load: all python-test
 	build/bin/python -m bench $(FLAGS)
 
-bench-cloud bench-sync: bench-%: all python-test
+bench-cloud bench-sync bench-policies: bench-%: all python-test
 	PYTHONPATH=tests AWS_EC2_METADATA_DISABLED=true build/bin/python -m bench.$* $(FLAGS)
 
 bench-races bench-scale: bench-%: all python-test

@@ -47,6 +47,7 @@ SELECT restored_version = 0 FROM tarn_restore('shop.managed', version := 0);
 SELECT restored_version = 3 FROM tarn_restore('shop.iceberg', timestamp := getvariable('moment'));
 SELECT files_added = 1 FROM tarn_optimize('shop.delta', target_size := 1000000, sort_by := 'id', "where" := 'id = 5');
 SELECT files_added = 1 FROM tarn_optimize('shop.iceberg3', zorder_by := ['id', 'total']);
+SELECT files_added = 0 FROM tarn_optimize('shop.iceberg3', adopt_files := true);
 SELECT count(*) > 0 FROM tarn_vacuum('shop.delta', retain_hours := 0, dry_run := false, force := true);
 SELECT version = 3 FROM tarn_checkpoint('shop.managed');
 SELECT sum(total) = 13.75 FROM shop.delta;
