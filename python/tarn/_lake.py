@@ -58,6 +58,7 @@ class KeyOptions(TableOptions, total=False):
     """The options of a merge by key."""
 
     delete_missing: bool
+    allow_empty: bool  # lets a source with no rows delete the stored ones
     where: str | None  # limits `delete_missing` to the stored rows that match
     latest_by: Names | None
     when: str | Iterable[str] | None  # MERGE clauses, without the word WHEN, over the table `t` and the source `s`

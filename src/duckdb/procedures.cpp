@@ -179,7 +179,7 @@ unique_ptr<GlobalTableFunctionState> ReadLastCommit(ClientContext &context, Tabl
         PUSH(&state->arena, &state->values, tarn_value_text(state->arena.Copy(receipt->table)));
         for (auto number :
              {receipt->version, receipt->counts.inserted, receipt->counts.updated, receipt->counts.deleted}) {
-            PUSH(&state->arena, &state->values, tarn_value_integer(number));
+            PUSH(&state->arena, &state->values, number == TARN_UNKNOWN ? tarn_value{} : tarn_value_integer(number));
         }
     }
     return std::move(state);

@@ -51,18 +51,19 @@ tarn_error *tarn_rows_only_in(tarn_snapshot *table, tarn_engine *engine, tarn_ar
 static bool equals_loosely(const tarn_type *type) {
     EACH(child, type->children)
         if (equals_loosely(&child->type)) return true;
-    return type->kind == TARN_FLOAT || type->kind == TARN_DOUBLE || type->kind == TARN_VARIANT;
+    return type->kind == TARN_FLOAT || type->kind == TARN_DOUBLE || type->kind == TARN_STRING ||
+           type->kind == TARN_VARIANT;
 }
 
 const char *tarn_tiebreak_sql(tarn_arena *arena, const tarn_schema *schema) {
-    tarn_strings texts = {0};
+    tarn_strings parts = {0};
     EACH(field, schema->fields) {
         if (!equals_loosely(&field->type)) continue;
         bool is_number = field->type.kind == TARN_FLOAT || field->type.kind == TARN_DOUBLE;
-        PUSH(arena, &texts,
-             tarn_text_format(arena, is_number ? "signbit(%s)" : "%s::VARCHAR", tarn_field_sql(arena, field)));
+        PUSH(arena, &parts,
+             tarn_text_format(arena, is_number ? "signbit(%s)" : "hash(%s::VARCHAR)", tarn_field_sql(arena, field)));
     }
-    return texts.count ? tarn_text_format(arena, "row(%s)", tarn_text_join(arena, texts, ", ")) : "0";
+    return parts.count ? tarn_text_format(arena, "row(%s)", tarn_text_join(arena, parts, ", ")) : "0";
 }
 
 static int64_t size_of(tarn_slices slices) {

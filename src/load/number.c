@@ -178,7 +178,7 @@ static bool to_binary(const load_value *value, bool single, double *out) {
     int scale = value->scale;
     if (value->traits & LOAD_TOO_LONG) return false;
     if (!single && units < power_of_ten(DBL_DIG) && scale >= 0 && scale <= 22) { // both are exact, so one rounding
-        *out = (double)(int64_t)value->units / (double)power_of_ten(scale);
+        *out = (double)(int64_t)units / (double)power_of_ten(scale) * (value->is_negative ? -1 : 1);
         return true;
     }
     char digits[MAX_DIGITS + 1], text[MAX_DIGITS + 32], *first = digits + MAX_DIGITS;
@@ -188,7 +188,7 @@ static bool to_binary(const load_value *value, bool single, double *out) {
     while (units /= 10);
     snprintf(text, sizeof(text), "%se%d", first, -scale); // without a point, which would depend on the locale
     double magnitude = single ? strtof(text, NULL) : strtod(text, NULL);
-    *out = value->units < 0 ? -magnitude : magnitude;
+    *out = value->is_negative ? -magnitude : magnitude;
     if (isinf(magnitude) || (magnitude == 0 && value->units)) return false;
 
     int count = (int)strlen(first), exponent;
@@ -230,6 +230,7 @@ bool tarn_load_parse_number(tarn_str text, char decimal_mark, load_value *out) {
     if (!take_magnitude(&in, decimal_mark)) return false;
     if ((in.at < in.end || in_parentheses) && !take_suffix(&in, in_parentheses)) return false;
 
+    out->is_negative = in.negative;
     if (in.negative) out->units = -out->units;
     out->digits = in.significant > out->scale ? in.significant - out->scale : 0;
     if (*text.data == '+' && !out->scale && out->digits >= PHONE_NUMBER_DIGITS) out->traits |= LOAD_MAYBE_TEXT;

@@ -48,6 +48,7 @@ def load(lake):
     Path("b.csv").write_text("5,'a\\'b'\n")
     options = {"columns": ["id", "note"], "quote": "'", "escape": "\\", "keep_line": "all"}
     assert lake.load("shop.new", "b.csv", replace=True, partition_by="id", **options).deleted == 1
+    assert lake.load("shop.new", "b.csv", overwrite=True, allow_empty=True, dry_run=True, **options).deleted == 1
     with warnings.catch_warnings(record=True, action="always", category=tarn.LoadWarning) as caught:
         assert lake.load("shop.new", "b.csv", overwrite=True, sheet=1, dry_run=True, **options).deleted == 1
     assert [warning.category for warning in caught] == [tarn.LoadWarning]

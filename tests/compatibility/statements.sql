@@ -6,6 +6,8 @@ CREATE TABLE second.shop.orders PARTITIONED BY (day)
 CREATE TABLE second.shop.items WITH (format = 'iceberg', 'format-version' = '3', location = './items') AS FROM lake.shop.delta;
 MERGE INTO second.shop.orders USING (SELECT 2 AS id) USING (id) WHEN MATCHED THEN DELETE;
 SELECT count(*) = 2 FROM second.shop.orders AT (TIMESTAMP => now());
+CREATE OR REPLACE TABLE second.shop.orders WITH ('tarn.inherit' = true) AS FROM lake.shop.delta;
+SELECT bool_and(partition <> '{}') FROM tarn_files('second.shop.orders');
 ATTACH 'tarn:./items' AS one (TABLE 't');
 SELECT count(*) = 3 FROM one.t;
 

@@ -9,7 +9,7 @@ tarn_error *tarn_count_rows(tarn_snapshot *table, tarn_engine *engine, tarn_slic
 tarn_error *tarn_rows_only_in(tarn_snapshot *table, tarn_engine *engine, tarn_arena *arena, tarn_files files,
                               tarn_files others, tarn_slices *out);
 /* An expression over the columns, for a set operation to compare along with them: it tells apart the values that SQL
- * takes for equal, such as 0.0 and -0.0. */
+ * takes for equal, such as 0.0 and -0.0, or two texts under the user's default_collation. */
 const char *tarn_tiebreak_sql(tarn_arena *arena, const tarn_schema *schema);
 
 /* For the history: what going from one version to another does, where a NULL `to` has no rows. Counts that would take

@@ -44,6 +44,7 @@ typedef struct {
     int scale;       // digits after it, of a number or of a second
     uint32_t traits;
     uint32_t currency; // one bit for each
+    bool is_negative;  // a zero too, whose sign a float keeps
 } load_value;
 
 /* A value as DuckDB holds it: the first `size_bytes` of this. */
