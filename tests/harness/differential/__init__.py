@@ -1,0 +1,29 @@
+"""Seeded sequences of statements, run on a Tarn table and on a native DuckDB table.
+
+| Module  | Holds                                                                    |
+|---------|--------------------------------------------------------------------------|
+| columns | Types, their awkward values, and how rows follow a change of columns     |
+| table   | The model of a table, and random tables and sessions                     |
+| run     | One seed's database, its log of statements, and the versions seen so far |
+| queries | Random rows and conditions                                               |
+| steps   | What may happen to a table. A new feature adds a function here           |
+| checks  | What must hold after each step                                           |
+| readers | delta-rs and PyIceberg                                                   |
+"""
+
+from harness.differential.checks import check_after_step, check_everything
+from harness.differential.run import Run
+from harness.differential.steps import create, take_step
+
+STEPS = 12
+
+
+def run_seed(seed, folder):
+    """Returns a count of what happened, by name. An error has the seed and its statements as a note."""
+    with Run(seed, folder) as run:
+        create(run)
+        for _ in range(STEPS):
+            take_step(run)
+            check_after_step(run)
+        check_everything(run)
+        return run.seen
