@@ -4,7 +4,7 @@
 #include "lake/procedure.h"
 
 extern const tarn_procedure tarn_history_procedure, tarn_describe_procedure, tarn_files_procedure, tarn_refs_procedure,
-    tarn_changes_procedure, tarn_check_procedure, tarn_optimize_procedure, tarn_vacuum_procedure,
+    tarn_changes_procedure, tarn_check_procedure, tarn_repair_procedure, tarn_optimize_procedure, tarn_vacuum_procedure,
     tarn_checkpoint_procedure, tarn_restore_procedure, tarn_create_branch_procedure, tarn_create_tag_procedure,
     tarn_fast_forward_procedure, tarn_drop_ref_procedure, tarn_add_constraint_procedure, tarn_drop_constraint_procedure,
     tarn_claim_batch_procedure, tarn_last_batch_procedure, tarn_plan_procedure, tarn_grants_procedure,
