@@ -1,4 +1,5 @@
-"""Checks that each folder of src/ includes only the public headers of the layers below it.
+"""Checks that each folder of src/ includes only the public headers of the layers below it, and that no code goes round
+the one function that changes the catalog, or the one file that removes a table's folder.
 
 check_layers.py [SRC]
 """
@@ -31,6 +32,26 @@ LAYERS = [
 ]
 HEIGHTS = {folder: height for height, layer in enumerate(LAYERS) for folder in layer}
 INCLUDE = re.compile(r'\s*#\s*include\s*["<](.+?)[">]')
+WRITERS_HEADER = "metastore/internal/writers.h"
+# Tokens, memos and lineage are not part of the catalog's definition.
+SQL_THAT_WRITES = (
+    r"\b(INSERT INTO|UPDATE|DELETE FROM) (records|commits|former_locations|dropped_tables|staged_tables|grantees"
+    r"|memberships|grants|location_grants|policies|storage_objects|settings|audit)\b"
+)
+
+
+def doors(src: Path) -> list[tuple[re.Pattern[str], tuple[str, ...], str]]:
+    """What only some files may say: a pattern, how those files' paths start, and what the others should do."""
+    header = src / WRITERS_HEADER
+    writers = re.findall(r"\*(tarn_\w+)\(", header.read_text()) if header.is_file() else []
+    writes = "|".join([re.escape(WRITERS_HEADER), *(rf"\b{name}\b" for name in writers)])
+    apply = "build a change for tarn_metastore_apply"
+    return [
+        (re.compile(writes), ("metastore/internal/", "metastore/apply"), apply),
+        (re.compile(SQL_THAT_WRITES), ("metastore/internal/",), apply),
+        (re.compile(r"\btarn_session_query\b|<sqlite3\.h>"), ("metastore/",), apply),
+        (re.compile(r"\btarn_store_remove_folder\b"), ("store/", "table/folder_guard.c"), "use table/folder_guard.h"),
+    ]
 
 
 def objection(src: Path, folder: str, header: str) -> str | None:
@@ -48,6 +69,7 @@ def objection(src: Path, folder: str, header: str) -> str | None:
 
 
 def problems(src: Path) -> Iterator[str]:
+    guarded = doors(src)
     for path in sorted(src.rglob("*.[ch]*")):
         folder = path.relative_to(src).parts[0]
         if folder not in HEIGHTS:
@@ -58,6 +80,9 @@ def problems(src: Path) -> Iterator[str]:
         for number, line in enumerate(path.read_text().splitlines(), 1):
             if (include := INCLUDE.match(line)) and (reason := objection(src, folder, include[1])):
                 yield f'{path}:{number}: cannot include "{include[1]}": {reason}'
+            for pattern, allowed, advice in guarded:
+                if not path.relative_to(src).as_posix().startswith(allowed) and (found := pattern.search(line)):
+                    yield f"{path}:{number}: cannot use {found[0]} here: {advice}"
 
 
 if __name__ == "__main__":

@@ -7,24 +7,15 @@
 #include "catalog/internal/lineage.h"
 #include "catalog/unity_columns.h"
 #include "delta/delta.h"
-#include "metastore/policies.h"
 #include "store/routed.h"
+#include "table/folder_guard.h"
 
 #include <string.h>
 #include <strings.h>
 #include <unistd.h>
 
-const char *tarn_embedded_relative(const char *folder, const char *url) {
-    const char *below = tarn_url_below(folder, url);
-    return below && !strstr(below, "://") ? below : url;
-}
-
-const char *tarn_embedded_absolute(tarn_arena *arena, const char *folder, const char *stored) {
-    return stored[0] == '/' || strstr(stored, "://") ? stored : tarn_url_join(arena, folder, stored);
-}
-
 const char *tarn_embedded_location(const tarn_embedded *self, tarn_arena *arena, const tarn_record *table) {
-    return tarn_embedded_absolute(arena, self->folder, table->location);
+    return tarn_location_absolute(arena, self->folder, table->location);
 }
 
 static tarn_error *read_table(tarn_embedded *self, tarn_session *session, tarn_arena *arena, const tarn_record *record,
@@ -51,7 +42,7 @@ static tarn_error *read_table(tarn_embedded *self, tarn_session *session, tarn_a
     tarn_commit_records commits;
     TRY(tarn_record_commits(session, record->id, &commits));
     EACH(commit, commits) {
-        const char *url = tarn_embedded_absolute(arena, ref->location, commit->path);
+        const char *url = tarn_location_absolute(arena, ref->location, commit->path);
         PUSH(arena, &ref->ratified, (tarn_ratified){commit->number, url, commit->size_bytes, commit->timestamp_ms});
     }
     return NULL;
@@ -89,7 +80,7 @@ static tarn_error *embedded_find(tarn_catalog *catalog, tarn_arena *arena, tarn_
     if (!record) return tarn_entry_not_found(name, is_namespace);
     *out = entry_of(record, stored_name);
     if (out->kind == TARN_NAMESPACE) return NULL;
-    TRY_CTX(out->kind == TARN_VIEW ? tarn_view_parse(arena, record->definition ?: "", &out->view)
+    TRY_CTX(out->kind == TARN_VIEW ? tarn_view_parse(arena, record->view_definition ?: "", &out->view)
                                    : read_table(self, session, arena, record, out),
             "reading the catalog's record of \"%s\"", tarn_name_text(arena, stored_name));
     return NULL;
@@ -116,6 +107,18 @@ static bool asks_for_catalog_commits(const tarn_definition *definition) {
     return false;
 }
 
+const char *tarn_embedded_new_location(tarn_arena *arena, const char *warehouse, const char *name, const char *id) {
+    return tarn_url_join(arena, warehouse, tarn_table_folder_name(arena, name, id));
+}
+
+static tarn_error *find_warehouse(const tarn_embedded *self, tarn_arena *arena, const char **out) {
+    *out = self->warehouse;
+    if (*out) return NULL;
+    OWNED(tarn_session) session = NULL;
+    TRY(tarn_metastore_read(self->metastore, arena, &session));
+    return tarn_lake_warehouse(session, out);
+}
+
 static tarn_error *embedded_stage(tarn_catalog *catalog, tarn_arena *arena, tarn_definition *definition,
                                   tarn_entry *entry) {
     tarn_embedded *self = (tarn_embedded *)catalog;
@@ -126,15 +129,17 @@ static tarn_error *embedded_stage(tarn_catalog *catalog, tarn_arena *arena, tarn
         tarn_properties_set(arena, &definition->properties, UNITY_TABLE_ID, entry->id);
     entry->is_external = ref->location != NULL;
     ref->arbiter = TARN_BY_EITHER;
-    if (!entry->is_external)
-        ref->location = tarn_url_join(arena, self->warehouse,
-                                      tarn_table_folder_name(arena, tarn_name_last(entry->name), entry->id));
+    if (!entry->is_external) {
+        const char *warehouse = NULL;
+        TRY(find_warehouse(self, arena, &warehouse));
+        ref->location = tarn_embedded_new_location(arena, warehouse, tarn_name_last(entry->name), entry->id);
+    }
     return tarn_store_pool_get(&self->stores, arena, ref->location, &ref->store);
 }
 
 static tarn_error *embedded_unstage(tarn_catalog *catalog, const tarn_entry *entry) {
     (void)catalog;
-    return entry->is_external ? NULL : tarn_store_remove_folder(entry->ref.store, entry->ref.location);
+    return entry->is_external ? NULL : tarn_folder_discard(entry->ref.store, entry->ref.location);
 }
 
 static void embedded_destroy(tarn_catalog *catalog) {
@@ -155,6 +160,9 @@ static const tarn_catalog_ops embedded_ops = {
     .published = tarn_embedded_published,
     .trace = tarn_embedded_trace,
     .user = tarn_local_user,
+    .list_dropped = tarn_embedded_dropped_tables,
+    .undrop = tarn_embedded_undrop_table,
+    .purge = tarn_embedded_purge_table,
     .destroy = embedded_destroy,
 };
 
@@ -187,12 +195,32 @@ tarn_error *tarn_embedded_table(tarn_catalog *lake, tarn_session *session, tarn_
     return read_table((tarn_embedded *)lake, session, arena, record, out);
 }
 
+tarn_actor tarn_embedded_owner(tarn_arena *arena, const char *via) {
+    const char *user = NULL;
+    tarn_error_free(tarn_local_user(NULL, arena, &user)); // it falls back on the user's number
+    return tarn_actor_owner(user, via);
+}
+
+tarn_error *tarn_embedded_apply(tarn_catalog *lake, tarn_arena *arena, tarn_actor *actor,
+                                tarn_catalog_changes changes) {
+    OWNED(tarn_session) session = NULL;
+    TRY(tarn_metastore_write(tarn_embedded_metastore(lake), arena, &session));
+    TRY(tarn_metastore_apply(session, actor, changes));
+    return tarn_session_commit(session);
+}
+
+tarn_error *tarn_embedded_remember_warehouse(tarn_catalog *lake, tarn_session *session, tarn_actor *owner) {
+    tarn_catalog_change change = {TARN_SET_WAREHOUSE, .url = ((tarn_embedded *)lake)->warehouse};
+    return change.url ? tarn_metastore_apply(session, owner, TARN_ONE_CHANGE(&change)) : NULL;
+}
+
 tarn_error *tarn_embedded_catalog_open(const char *uri, const tarn_properties *options, tarn_catalog **out) {
     SCOPED(tarn_arena) arena = {0};
     tarn_embedded *self = NEW(&arena, tarn_embedded);
     self->folder = tarn_url_normalize(&arena, uri);
-    self->warehouse = tarn_url_normalize(&arena, tarn_properties_get(options, "warehouse") ?: self->folder);
-    const char *database = tarn_url_join(&arena, self->folder, "catalog.db");
+    const char *warehouse = tarn_properties_get(options, "warehouse");
+    if (warehouse) self->warehouse = tarn_url_normalize(&arena, warehouse);
+    const char *database = tarn_url_join(&arena, self->folder, TARN_DATABASE_FILE);
     TRY(check_folder(&arena, self->folder, database));
     const char *shared = tarn_properties_get(options, "metastore");
     if (shared && !tarn_metastore_is_postgres(shared))
@@ -204,7 +232,7 @@ tarn_error *tarn_embedded_catalog_open(const char *uri, const tarn_properties *o
                                 .default_format = &tarn_delta_format,
                                 .default_namespace = TARN_DEFAULT_NAMESPACE,
                                 .local_folder = self->folder};
-    self->metastore = tarn_metastore_open(shared ?: database);
+    self->metastore = tarn_metastore_open(shared ?: database, self->folder);
     tarn_store_pool_init(&self->stores, options);
     self->arena = arena;
     arena = (tarn_arena){0};

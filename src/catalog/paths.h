@@ -1,8 +1,8 @@
-/* What the server needs of an embedded lake: its database, its stores, and locations as it records them. */
+/* What the server needs of an embedded lake: its database, its stores, and its dropped tables. */
 #pragma once
 
 #include "catalog/catalog.h"
-#include "metastore/metastore.h"
+#include "metastore/apply.h"
 
 /* It lives as long as the lake. */
 tarn_metastore *tarn_embedded_metastore(tarn_catalog *lake);
@@ -12,6 +12,22 @@ tarn_error *tarn_embedded_store(tarn_catalog *lake, tarn_arena *arena, const cha
 tarn_error *tarn_embedded_table(tarn_catalog *lake, tarn_session *session, tarn_arena *arena, const tarn_record *record,
                                 tarn_strings name, tarn_entry *out);
 
-/* What lies below `folder` is stored relative to it, so that it can move. */
-const char *tarn_embedded_relative(const char *folder, const char *url);
-const char *tarn_embedded_absolute(tarn_arena *arena, const char *folder, const char *stored);
+/* The folder of a new table with this id, in a warehouse. */
+const char *tarn_embedded_new_location(tarn_arena *arena, const char *warehouse, const char *name, const char *id);
+
+/* The operating system's user, who has opened the lake's folder. */
+tarn_actor tarn_embedded_owner(tarn_arena *arena, const char *via);
+/* Applies the changes in a session of their own, and commits. */
+tarn_error *tarn_embedded_apply(tarn_catalog *lake, tarn_arena *arena, tarn_actor *actor, tarn_catalog_changes changes);
+/* In a session that writes: records the warehouse, if the lake was opened with one. */
+tarn_error *tarn_embedded_remember_warehouse(tarn_catalog *lake, tarn_session *session, tarn_actor *owner);
+
+/* The dropped tables that an actor, which is loaded, may see. With a catalog's id, they are those of that one, by their
+ * names within it. The lake's own also has those whose catalog was dropped. With NULL they are all, by full names. */
+tarn_error *tarn_embedded_list_dropped(tarn_catalog *lake, tarn_session *session, tarn_arena *arena,
+                                       const tarn_actor *actor, const char *catalog_id, tarn_dropped_tables *out);
+/* These three take a dropped table's id, and open sessions of their own. `lake` must have been opened with the storage
+ * settings of the table's catalog. The last is for one that a change has left clearing, and the others end in it. */
+tarn_error *tarn_embedded_purge(tarn_catalog *lake, tarn_actor *actor, const char *id);
+tarn_error *tarn_embedded_expire(tarn_catalog *lake, const char *id);
+tarn_error *tarn_embedded_clear(tarn_catalog *lake, const char *id);

@@ -68,37 +68,33 @@ static tarn_error *read_request(tarn_invocation *call, tarn_session *session, re
     const char **words = call->operands.items;
     TRY(tarn_command_find_securable(session, call->arena, words[1], &out->on));
     TRY(read_privileges(call->arena, words[0], out->on.record, &out->privileges));
-    tarn_error *err = tarn_access_find(session, TARN_PRINCIPAL_ROLE, TARN_ROOT_ID, words[2], &out->role);
+    tarn_error *err = tarn_grantee_require(session, TARN_PRINCIPAL_ROLE, TARN_ROOT_ID, words[2], &out->role);
     if (!err || err->code != TARN_NOT_FOUND) return err;
     return tarn_error_hint(err, "Privileges go to roles: see \"tarn role list\" and \"tarn role create\".");
 }
 
-tarn_error *tarn_run_grant(tarn_invocation *call) {
+static tarn_error *change_grants(tarn_invocation *call, tarn_catalog_change_kind kind, bool *had_effect) {
     OWNED(tarn_session) session = NULL;
     request asked;
-    tarn_grantee *holder;
     TRY(tarn_command_session(call, true, &session));
     TRY(read_request(call, session, &asked));
-    TRY(tarn_access_own_role(session, call->arena, asked.role, asked.on.catalog->id, &holder));
-    EACH(privilege, asked.privileges)
-        TRY(tarn_grant_set(session, holder->id, (tarn_grant){asked.on.record->id, *privilege}, true));
-    return tarn_session_commit(session);
+    EACH(privilege, asked.privileges) {
+        tarn_catalog_change change = {kind, .role_id = asked.role->id, .grant = {asked.on.record->id, *privilege}};
+        TRY(tarn_command_apply(call, session, &change));
+        *had_effect |= change.had_effect;
+    }
+    return *had_effect ? tarn_session_commit(session) : NULL;
+}
+
+tarn_error *tarn_run_grant(tarn_invocation *call) {
+    return change_grants(call, TARN_GRANT, &(bool){false});
 }
 
 /* To revoke what wasn't granted just so is an error, since the role may well keep the access by another grant. */
 tarn_error *tarn_run_revoke(tarn_invocation *call) {
-    OWNED(tarn_session) session = NULL;
-    request asked;
-    tarn_grantee *holder;
-    tarn_grants before, after;
-    TRY(tarn_command_session(call, true, &session));
-    TRY(read_request(call, session, &asked));
-    TRY(tarn_access_own_role(session, call->arena, asked.role, asked.on.catalog->id, &holder));
-    TRY(tarn_grant_list(session, holder->id, &before));
-    EACH(privilege, asked.privileges)
-        TRY(tarn_grant_set(session, holder->id, (tarn_grant){asked.on.record->id, *privilege}, false));
-    TRY(tarn_grant_list(session, holder->id, &after));
-    if (after.count < before.count) return tarn_session_commit(session);
+    bool had_effect = false;
+    TRY(change_grants(call, TARN_REVOKE, &had_effect));
+    if (had_effect) return NULL;
     const char **words = call->operands.items;
     return tarn_error_hint(
         tarn_fail(TARN_NOT_FOUND, "role \"%s\" was not granted %s on \"%s\"", words[2], words[0], words[1]),
@@ -128,7 +124,7 @@ tarn_error *tarn_run_role_grants(tarn_invocation *call) {
     tarn_grantee *role;
     tarn_grantees holders;
     TRY(tarn_command_session(call, false, &session));
-    TRY(tarn_access_find(session, TARN_PRINCIPAL_ROLE, TARN_ROOT_ID, call->operands.items[0], &role));
+    TRY(tarn_grantee_require(session, TARN_PRINCIPAL_ROLE, TARN_ROOT_ID, call->operands.items[0], &role));
     TRY(tarn_grantee_roles(session, role->id, &holders));
     tarn_output_column columns[] = {{"privilege"}, {"object"}, {"catalog_role"}};
     SCOPED(tarn_output) output = {stdout, call->format, columns, COUNT(columns)};

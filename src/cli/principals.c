@@ -8,6 +8,11 @@ tarn_error *tarn_command_session(tarn_invocation *call, bool writes, tarn_sessio
     return (writes ? tarn_metastore_write : tarn_metastore_read)(tarn_embedded_metastore(lake), call->arena, out);
 }
 
+tarn_error *tarn_command_apply(tarn_invocation *call, tarn_session *session, tarn_catalog_change *change) {
+    tarn_actor owner = tarn_embedded_owner(call->arena, "cli");
+    return tarn_metastore_apply(session, &owner, TARN_ONE_CHANGE(change));
+}
+
 tarn_error *tarn_command_show_secret(tarn_invocation *call, const tarn_grantee *principal, const char *secret) {
     tarn_output_column columns[] = {{"principal"}, {"client_id"}, {"client_secret"}};
     SCOPED(tarn_output) output = {stdout, call->format, columns, COUNT(columns)};
@@ -19,52 +24,54 @@ tarn_error *tarn_command_show_secret(tarn_invocation *call, const tarn_grantee *
     return tarn_output_flush(stdout);
 }
 
-static tarn_error *set_member(tarn_session *session, const char *role_name, const char *principal_name,
-                              bool is_member) {
+static tarn_error *set_member(tarn_invocation *call, tarn_session *session, const char *role_name,
+                              const char *principal_name, bool is_member) {
     tarn_grantee *role, *principal;
-    TRY(tarn_access_find(session, TARN_PRINCIPAL_ROLE, TARN_ROOT_ID, role_name, &role));
-    TRY(tarn_access_find(session, TARN_PRINCIPAL, TARN_ROOT_ID, principal_name, &principal));
-    return tarn_grantee_set_member(session, role->id, principal->id, is_member);
-}
-
-static tarn_error *commit_with_new_secret(tarn_invocation *call, tarn_session *session, tarn_grantee *principal) {
-    const char *secret = NULL;
-    TRY(tarn_access_set_secret(session, call->arena, principal, &secret));
-    TRY(tarn_session_commit(session));
-    return tarn_command_show_secret(call, principal, secret);
+    TRY(tarn_grantee_require(session, TARN_PRINCIPAL_ROLE, TARN_ROOT_ID, role_name, &role));
+    TRY(tarn_grantee_require(session, TARN_PRINCIPAL, TARN_ROOT_ID, principal_name, &principal));
+    tarn_catalog_change change = {is_member ? TARN_ADD_MEMBER : TARN_REMOVE_MEMBER, .role_id = role->id,
+                                  .member_id = principal->id};
+    return tarn_command_apply(call, session, &change);
 }
 
 tarn_error *tarn_run_principal_create(tarn_invocation *call) {
     OWNED(tarn_session) session = NULL;
-    tarn_grantee principal = {.kind = TARN_PRINCIPAL, .catalog_id = TARN_ROOT_ID, .name = call->operands.items[0]};
+    tarn_catalog_change create = {TARN_CREATE_GRANTEE,
+                                  .grantee = {NULL, TARN_PRINCIPAL, TARN_ROOT_ID, call->operands.items[0]}};
+    const char *secret = NULL;
+    if (!tarn_properties_get(&call->flags, "oidc")) TRY(tarn_secret_set(call->arena, &create.grantee, &secret));
     TRY(tarn_command_session(call, true, &session));
-    TRY(tarn_access_create(session, call->arena, &principal));
+    TRY(tarn_command_apply(call, session, &create));
     EACH(flag, call->flags)
-        if (tarn_text_equal(flag->key, "role")) TRY(set_member(session, flag->value, principal.name, true));
-    if (tarn_properties_get(&call->flags, "oidc")) return tarn_session_commit(session);
-    return commit_with_new_secret(call, session, &principal);
+        if (tarn_text_equal(flag->key, "role")) TRY(set_member(call, session, flag->value, create.grantee.name, true));
+    TRY(tarn_session_commit(session));
+    return secret ? tarn_command_show_secret(call, &create.grantee, secret) : NULL;
 }
 
 tarn_error *tarn_run_principal_rotate(tarn_invocation *call) {
     OWNED(tarn_session) session = NULL;
     tarn_grantee *principal;
     TRY(tarn_command_session(call, true, &session));
-    TRY(tarn_access_find(session, TARN_PRINCIPAL, TARN_ROOT_ID, call->operands.items[0], &principal));
-    return commit_with_new_secret(call, session, principal);
+    TRY(tarn_grantee_require(session, TARN_PRINCIPAL, TARN_ROOT_ID, call->operands.items[0], &principal));
+    const char *secret = NULL;
+    TRY(tarn_secret_set(call->arena, principal, &secret));
+    TRY(tarn_command_apply(call, session, &(tarn_catalog_change){TARN_ALTER_GRANTEE, .grantee = *principal}));
+    TRY(tarn_session_commit(session));
+    return tarn_command_show_secret(call, principal, secret);
 }
 
 tarn_error *tarn_run_role_create(tarn_invocation *call) {
     OWNED(tarn_session) session = NULL;
     tarn_grantee role = {.kind = TARN_PRINCIPAL_ROLE, .catalog_id = TARN_ROOT_ID, .name = call->operands.items[0]};
     TRY(tarn_command_session(call, true, &session));
-    TRY(tarn_access_create(session, call->arena, &role));
+    TRY(tarn_command_apply(call, session, &(tarn_catalog_change){TARN_CREATE_GRANTEE, .grantee = role}));
     return tarn_session_commit(session);
 }
 
 static tarn_error *change_membership(tarn_invocation *call, bool is_member) {
     OWNED(tarn_session) session = NULL;
     TRY(tarn_command_session(call, true, &session));
-    TRY(set_member(session, call->operands.items[0], call->operands.items[1], is_member));
+    TRY(set_member(call, session, call->operands.items[0], call->operands.items[1], is_member));
     return tarn_session_commit(session);
 }
 
@@ -76,25 +83,12 @@ tarn_error *tarn_run_role_remove(tarn_invocation *call) {
     return change_membership(call, false);
 }
 
-/* The catalog roles that `tarn grant` made for a role go with it, so that a later namesake starts with nothing. */
-static tarn_error *drop_own_roles(tarn_session *session, const tarn_grantee *role) {
-    tarn_grantees held, members;
-    TRY(tarn_grantee_roles(session, role->id, &held));
-    EACH(catalog_role, held) {
-        TRY(tarn_grantee_members(session, catalog_role->id, &members));
-        if (members.count == 1 && tarn_text_equal(catalog_role->name, role->name))
-            TRY(tarn_access_drop(session, catalog_role));
-    }
-    return NULL;
-}
-
 static tarn_error *drop(tarn_invocation *call, tarn_grantee_kind kind) {
     OWNED(tarn_session) session = NULL;
     tarn_grantee *grantee;
     TRY(tarn_command_session(call, true, &session));
-    TRY(tarn_access_find(session, kind, TARN_ROOT_ID, call->operands.items[0], &grantee));
-    if (kind == TARN_PRINCIPAL_ROLE) TRY(drop_own_roles(session, grantee));
-    TRY(tarn_access_drop(session, grantee));
+    TRY(tarn_grantee_require(session, kind, TARN_ROOT_ID, call->operands.items[0], &grantee));
+    TRY(tarn_command_apply(call, session, &(tarn_catalog_change){TARN_DROP_GRANTEE, .grantee = *grantee}));
     return tarn_session_commit(session);
 }
 

@@ -1,6 +1,5 @@
 /* tarn serve. */
 #include "cli/internal/server.h"
-#include "engine/pages.h"
 #include "server/access.h"
 #include "server/server.h"
 
@@ -38,11 +37,13 @@ static tarn_error *ensure_root(tarn_invocation *call) {
     TRY(tarn_grantee_members(session, TARN_ADMIN_ROLE, &admins));
     TRY(tarn_grantee_find(session, TARN_PRINCIPAL, TARN_ROOT_ID, root.name, &earlier));
     if (admins.count || earlier) return NULL;
-    TRY(tarn_access_create(session, call->arena, &root));
-    TRY(tarn_access_set_secret(session, call->arena, &root, &secret));
-    TRY(tarn_grantee_set_member(session, TARN_ADMIN_ROLE, root.id, true));
+    TRY(tarn_secret_set(call->arena, &root, &secret));
+    tarn_catalog_change create = {TARN_CREATE_GRANTEE, .grantee = root};
+    TRY(tarn_command_apply(call, session, &create));
+    tarn_catalog_change add = {TARN_ADD_MEMBER, .role_id = TARN_ADMIN_ROLE, .member_id = create.grantee.id};
+    TRY(tarn_command_apply(call, session, &add));
     TRY(tarn_session_commit(session));
-    return is_chosen ? NULL : tarn_command_show_secret(call, &root, secret);
+    return is_chosen ? NULL : tarn_command_show_secret(call, &create.grantee, secret);
 }
 
 static tarn_error *read_maintenance(const tarn_properties *flags, int64_t *out_ms) {
@@ -88,7 +89,6 @@ tarn_error *tarn_run_serve(tarn_invocation *call) {
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
     sigaction(SIGHUP, &(struct sigaction){.sa_handler = note_signal, .sa_flags = SA_RESTART}, NULL);
-    tarn_engine_unmap_pages();
     OWNED(tarn_server) server = NULL;
     TRY(tarn_server_start(&settings, &server));
     for (;;) {

@@ -1,4 +1,5 @@
-/* Links: which table or file fed which. A link follows its tables through a rename, and ends when one is dropped. */
+/* Links: which table or file fed which. A link follows its tables through a rename, and is hidden while
+ * one is dropped. */
 #pragma once
 
 #include "metastore/metastore.h"
@@ -20,11 +21,6 @@ tarn_error *tarn_link_put(tarn_session *session, const tarn_link *link);
 tarn_error *tarn_link_forget_into(tarn_session *session, tarn_link_end target, int64_t up_to_ms);
 /* The newest `limit` links into an end, or else out of it. */
 tarn_error *tarn_link_list(tarn_session *session, tarn_link_end end, bool into, int limit, tarn_links *out);
-
-/* The table that has a folder at or above the location, which is spelt as in records. `*out` is NULL if none has. */
-tarn_error *tarn_record_containing(tarn_session *session, const char *location, tarn_record **out);
-/* The record's catalog, its namespaces, and then itself. */
-tarn_error *tarn_record_ancestry(tarn_session *session, const char *id, tarn_records *out);
 
 /* Runs `work`. If that fails, it is undone and `*failure` says why, and the session can go on. */
 tarn_error *tarn_session_attempt(tarn_session *session, tarn_error *(*work)(void *context), void *context,

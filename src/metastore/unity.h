@@ -1,7 +1,7 @@
-/* What only the Unity Catalog API has names for: staged tables, storage credentials and external locations. */
+/* Staged tables, and what only the Unity Catalog API has names for: storage credentials and external locations. */
 #pragma once
 
-#include "metastore/access.h"
+#include "metastore/access/grantees.h"
 
 /* A folder in which a principal writes the first version of a table that doesn't exist yet. */
 typedef struct {
@@ -9,13 +9,11 @@ typedef struct {
     int64_t expires_ms;
 } tarn_staged_table;
 
-/* Also forgets those that have expired. */
-tarn_error *tarn_staged_add(tarn_session *session, const tarn_staged_table *table);
 /* By its id or its location. `*out` is NULL if there is none, or it has expired. */
 tarn_error *tarn_staged_find(tarn_session *session, const char *key, tarn_staged_table **out);
-tarn_error *tarn_staged_delete(tarn_session *session, const char *id);
 
 typedef enum { TARN_STORAGE_CREDENTIAL, TARN_EXTERNAL_LOCATION } tarn_storage_kind;
+extern const char *const tarn_storage_kind_names[2];
 
 typedef struct {
     const char *id, *name, *comment;
@@ -27,10 +25,6 @@ typedef LIST(tarn_storage_object) tarn_storage_objects;
 
 /* By name. */
 tarn_error *tarn_storage_list(tarn_session *session, tarn_storage_kind kind, tarn_storage_objects *out);
-/* Inserts the object, or replaces the one with its id. TARN_EXISTS if another of its kind has its name. */
-tarn_error *tarn_storage_put(tarn_session *session, tarn_storage_kind kind, const tarn_storage_object *object);
-/* A credential's locations go with it. */
-tarn_error *tarn_storage_delete(tarn_session *session, const char *id);
 
 /* A privilege, by the name of the principal role that holds it. */
 typedef struct {
@@ -41,10 +35,3 @@ typedef LIST(tarn_holding) tarn_holdings;
 /* These two are sorted by role. The first is what the roles' catalog roles were granted on the record itself. */
 tarn_error *tarn_record_holdings(tarn_session *session, const char *record_id, tarn_holdings *out);
 tarn_error *tarn_location_holdings(tarn_session *session, const char *location_id, tarn_holdings *out);
-tarn_error *tarn_location_grant_set(tarn_session *session, const char *role_id, tarn_grant grant, bool is_granted);
-/* What the token's roles hold on the location. */
-tarn_error *tarn_location_held(tarn_session *session, const tarn_token *token, const char *location_id,
-                               tarn_holdings *out);
-
-/* The id of the table or view that has a folder at or above this one, or NULL. Spelt as in records. */
-tarn_error *tarn_record_at(tarn_session *session, const char *location, const char **out);

@@ -6,11 +6,6 @@
 #include <string.h>
 #include <strings.h>
 
-enum {
-    CHANGES_FILES =
-        TABLE_CREATE | TABLE_WRITE_PROPERTIES | TABLE_WRITE_DATA | UNITY_MODIFY | VIEW_CREATE | VIEW_WRITE_PROPERTIES,
-};
-
 const char *tarn_token_hash(tarn_arena *arena, const char *token) {
     return tarn_digest_hex(arena, tarn_digest_sha256(arena, tarn_str_of(token)));
 }
@@ -27,35 +22,17 @@ tarn_error *tarn_call_authenticate(tarn_call *call) {
     return NULL;
 }
 
-static tarn_error *read_grants(tarn_call *call) {
-    call->grants = (tarn_map){.arena = call->arena};
-    tarn_grants grants = {0};
-    if (!call->token->is_admin) TRY(tarn_token_grants(call->session, call->token, &grants));
-    EACH(grant, grants) {
-        tarn_privileges *held = tarn_map_get(&call->grants, tarn_str_of(grant->record_id));
-        if (!held) tarn_map_put(&call->grants, tarn_str_of(grant->record_id), held = NEW(call->arena, tarn_privileges));
-        *held |= TARN_BROWSE | tarn_privileges_of(grant->privilege);
-    }
-    return NULL;
-}
-
-tarn_privileges tarn_call_held(const tarn_call *call, const tarn_target *parent, const char *child_id) {
-    const tarn_privileges *own = tarn_map_get(&call->grants, tarn_str_of(child_id));
-    return tarn_privileges_combine(parent->inherited | (own ? *own : 0)) & ~parent->withheld;
+tarn_privileges tarn_call_held(const tarn_call *call, const tarn_target *parent, const tarn_record *child) {
+    return tarn_rights_below(&call->actor, parent->rights, child).held;
 }
 
 tarn_target tarn_call_top(const tarn_call *call) {
-    tarn_privileges held = call->token->is_admin ? ~(tarn_privileges)0 : 0;
-    return (tarn_target){.held = held, .inherited = held};
+    return (tarn_target){.rights = tarn_rights_at_top(&call->actor)};
 }
 
 void tarn_call_descend(const tarn_call *call, tarn_target *target, tarn_record *record) {
     target->record = record;
-    if (!strcmp(record->parent_id, TARN_CATALOGS_ID))
-        target->withheld = record->is_external && !call->is_feeding ? CHANGES_FILES : 0;
-    target->held = tarn_call_held(call, target, record->id);
-    // To hold something inside a namespace is no reason to see the rest of it.
-    target->inherited = target->held == TARN_BROWSE ? 0 : target->held;
+    target->rights = tarn_rights_below(&call->actor, target->rights, record);
 }
 
 const char *tarn_record_title(tarn_record_kind kind) {
@@ -65,14 +42,10 @@ const char *tarn_record_title(tarn_record_kind kind) {
 }
 
 tarn_error *tarn_call_forbid(tarn_call *call, const tarn_target *target, tarn_privileges lacking) {
-    if (lacking & target->withheld)
-        return REFUSE(call, 403, "ForbiddenException",
-                      "this catalog is external: its tables change only at their source");
     const char *name = target->name.count ? tarn_name_text(call->arena, target->name) : NULL;
-    if (!name) name = tarn_call_parameter(call, "catalog");
-    return REFUSE(call, 403, "ForbiddenException", "principal \"%s\" lacks %s%s", call->principal,
-                  tarn_privileges_name(lacking),
-                  name && !(lacking & SERVICE_MANAGE_ACCESS) ? tarn_text_format(call->arena, " on \"%s\"", name) : "");
+    call->status = 403;
+    call->error_type = "ForbiddenException";
+    return tarn_actor_lacks(&call->actor, target->rights, lacking, name ?: tarn_call_parameter(call, "catalog"));
 }
 
 /* In the words by which Iceberg's clients know it. */
@@ -92,21 +65,21 @@ static tarn_error *check_target_name(tarn_strings name) {
 /* Only a caller who may look into a namespace learns that a name in it is free. */
 tarn_error *tarn_call_resolve(tarn_call *call, tarn_target *target) {
     TRY(check_target_name(target->name));
-    target->held = target->inherited = tarn_call_top(call).held;
+    target->rights = tarn_rights_at_top(&call->actor);
     if (call->catalog) tarn_call_descend(call, target, call->catalog);
     for (size_t i = 0; i < target->name.count; i++) {
         bool is_last = i + 1 == target->name.count;
         tarn_record *child;
         target->parent_id = target->record->id;
-        target->held_on_parent = target->inherited;
+        target->held_on_parent = target->rights.inherited;
         TRY(tarn_record_find(call->session, target->parent_id, target->name.items[i],
                              !is_last || target->kind == TARN_NAMESPACE_RECORD, &child));
         if (is_last && target->is_to_be) {
             target->record = child;
-            target->held = target->inherited;
+            target->rights.held = target->rights.inherited;
         } else if (child && (!is_last || child->kind == target->kind)) {
             tarn_call_descend(call, target, child);
-        } else if (!(target->held & TARN_BROWSE)) {
+        } else if (!(target->rights.held & TARN_BROWSE)) {
             return tarn_call_forbid(call, target, target->needs);
         } else if (target->is_to_be) {
             return tarn_call_not_found(call, TARN_NAMESPACE_RECORD, tarn_name_parent(target->name));
@@ -114,7 +87,7 @@ tarn_error *tarn_call_resolve(tarn_call *call, tarn_target *target) {
             return tarn_call_not_found(call, target->kind, target->name);
         }
     }
-    tarn_privileges lacking = target->needs & ~target->held;
+    tarn_privileges lacking = target->needs & ~target->rights.held;
     return lacking ? tarn_call_forbid(call, target, lacking) : tarn_call_restrict(call, target);
 }
 
@@ -137,15 +110,21 @@ static tarn_target target_of_path(const tarn_call *call) {
 /* Without a privilege in a catalog, a caller can't tell it from one that doesn't exist. */
 static tarn_error *find_catalog(tarn_call *call, const char *name) {
     TRY(tarn_record_find(call->session, TARN_CATALOGS_ID, name, true, &call->catalog));
-    if (!call->catalog && call->token->is_admin)
+    if (!call->catalog && call->actor.is_admin)
         return REFUSE(call, 404, "NoSuchWarehouseException", "catalog \"%s\" does not exist", name);
     return tarn_call_resolve(call, &(tarn_target){.needs = TARN_BROWSE});
 }
 
 tarn_error *tarn_call_authorize(tarn_call *call) {
     const tarn_route *route = call->endpoint->route;
-    TRY(read_grants(call));
-    TRY(tarn_call_read_policies(call));
+    call->actor = (tarn_actor){
+        .name = call->principal,
+        .via = call->endpoint->api->name,
+        .address = call->address,
+        .principal_id = call->token->principal_id,
+        .role_id = call->token->role_id,
+    };
+    TRY(tarn_actor_load(call->session, &call->actor));
     call->targets.count = 0;
     PUSH(call->arena, &call->targets, target_of_path(call));
     if (tarn_call_parameter(call, "catalog")) TRY(find_catalog(call, tarn_call_parameter(call, "catalog")));

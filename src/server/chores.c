@@ -6,6 +6,7 @@
 #include "server/internal/location.h"
 #include "server/internal/sandbox.h"
 #include "server/internal/stores.h"
+#include "table/folder_guard.h"
 
 #include <semaphore.h>
 #include <string.h>
@@ -43,15 +44,15 @@ tarn_error *tarn_call_remember(tarn_call *call, const tarn_memo *memo) {
 }
 
 /* One that can't be removed now gets a memo for later. Two servers may both remove it. */
-static tarn_error *remove_folder(tarn_call *call, const char *folder, const char *catalog_definition) {
+static tarn_error *remove_folder(tarn_call *call, const char *folder, const char *catalog_settings) {
     tarn_store *store = NULL;
     call->catalog = NEW(call->arena, tarn_record);
-    call->catalog->definition = *catalog_definition ? catalog_definition : NULL;
-    tarn_error *err = tarn_call_store(call, folder, &store) ?: tarn_store_remove_folder(store, folder);
+    call->catalog->settings = *catalog_settings ? catalog_settings : NULL;
+    tarn_error *err = tarn_call_store(call, folder, &store) ?: tarn_folder_discard(store, folder);
     if (!err) return NULL;
     tarn_server_log_error("cleanup failed", err);
-    return tarn_call_remember(
-        call, &(tarn_memo){TARN_MEMO_FOLDER, folder, catalog_definition, tarn_time_now_ms() + PERIOD_MS});
+    return tarn_call_remember(call,
+                              &(tarn_memo){TARN_MEMO_FOLDER, folder, catalog_settings, tarn_time_now_ms() + PERIOD_MS});
 }
 
 static tarn_error *clear_expired(tarn_call *call, const char *kind) {
@@ -68,7 +69,29 @@ static tarn_error *clear_expired(tarn_call *call, const char *kind) {
     return tarn_session_commit(call->session);
 }
 
+static tarn_error *expire_table(tarn_call *call, const tarn_dropped *table) {
+    tarn_catalog *lake = NULL;
+    call->catalog = NEW(call->arena, tarn_record);
+    call->catalog->settings = table->catalog_settings;
+    TRY(tarn_call_gateway(call, &lake));
+    return tarn_embedded_expire(lake, table->record.id);
+}
+
+static tarn_error *expire_dropped_tables(tarn_server *server) {
+    SCOPED(tarn_arena) arena = {0};
+    tarn_call call = {server, &arena};
+    tarn_dropped_list expired = {0};
+    TRY(tarn_call_open_session(&call, false));
+    tarn_error *err = tarn_dropped_list_expired(call.session, &expired);
+    tarn_call_close_session(&call);
+    TRY(err);
+    EACH(table, expired)
+        if (!is_stopping(server)) tarn_server_log_error("cleanup failed", expire_table(&call, table));
+    return NULL;
+}
+
 static void sweep(tarn_server *server) {
+    tarn_server_log_error("cleanup failed", expire_dropped_tables(server));
     static const char *const kinds[] = {TARN_MEMO_REQUEST, TARN_MEMO_VERSION, TARN_MEMO_COPY, TARN_MEMO_FOLDER};
     for (size_t i = 0; i < COUNT(kinds); i++) {
         SCOPED(tarn_arena) arena = {0};

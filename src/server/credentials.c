@@ -1,31 +1,9 @@
 #include "server/internal/credentials.h"
 
-#include "base/url.h"
 #include "server/internal/location.h"
 #include "server/internal/stores.h"
 
 #include <string.h>
-
-tarn_error *tarn_external_location_at(tarn_call *call, const char *url, const tarn_storage_object **out) {
-    tarn_storage_objects locations;
-    TRY(tarn_storage_list(call->session, TARN_EXTERNAL_LOCATION, &locations));
-    *out = NULL;
-    EACH(location, locations)
-        if (tarn_url_below(location->url, url)) *out = location;
-    return NULL;
-}
-
-tarn_error *tarn_external_location_check(tarn_call *call, const tarn_storage_object *location, const char *privilege) {
-    if (call->token->is_admin) return NULL;
-    tarn_holdings holdings;
-    TRY(tarn_location_held(call->session, call->token, location->id, &holdings));
-    bool is_among_all = strcmp(privilege, "EXTERNAL_USE_LOCATION") != 0;
-    EACH(held, holdings)
-        if (!strcmp(held->privilege, privilege) || (is_among_all && !strcmp(held->privilege, "ALL_PRIVILEGES")))
-            return NULL;
-    return REFUSE(call, 403, "ForbiddenException", "principal \"%s\" lacks %s on external location \"%s\"",
-                  call->principal, privilege, location->name);
-}
 
 /* Leaves the role NULL where no keys for S3 are vended. */
 static tarn_error *choose_aws_role(tarn_call *call, const char *folder, tarn_vend_request *out) {
@@ -34,7 +12,7 @@ static tarn_error *choose_aws_role(tarn_call *call, const char *folder, tarn_ven
     TRY(tarn_call_storage(call, &storage));
     if (storage.lacks_sts) return NULL;
     if (!call->session) TRY(tarn_call_open_session(call, false));
-    TRY(tarn_external_location_at(call, folder, &location));
+    TRY(tarn_external_location_at(call->session, folder, &location));
     const char *locations_role = location ? location->aws_role : NULL;
     out->aws_role = locations_role ?: storage.aws_role ?: call->server->aws_role;
     out->aws_external_id = locations_role ? NULL : storage.aws_external_id;

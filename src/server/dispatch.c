@@ -1,15 +1,15 @@
 /* From a request to its route, and from the route's outcome to a reply. */
 #include "base/interrupt.h"
 #include "base/url.h"
-#include "server/internal/repeats.h"
+#include "server/internal/call.h"
 
 #include <string.h>
 
 enum { MAX_ATTEMPTS = 32 };
 
-static const tarn_api *const apis[] = {&tarn_probe_api,      &tarn_oauth_api,   &tarn_iceberg_api,
-                                       &tarn_polaris_api,    &tarn_unity_api,   &tarn_unity_delta_api,
-                                       &tarn_databricks_api, &tarn_lineage_api, &tarn_web_api};
+static const tarn_api *const apis[] = {&tarn_probe_api, &tarn_oauth_api,       &tarn_iceberg_api,    &tarn_polaris_api,
+                                       &tarn_unity_api, &tarn_unity_delta_api, &tarn_databricks_api, &tarn_lineage_api,
+                                       &tarn_web_api,   &tarn_dropped_api};
 
 void tarn_server_add_routes(tarn_server *server) {
     tarn_arena *arena = &server->arena;
@@ -123,6 +123,24 @@ void tarn_call_close_session(tarn_call *call) {
     end_turn(call);
 }
 
+tarn_error *tarn_call_note_refusal(tarn_call *call, tarn_error *err) {
+    tarn_refusal refusal = tarn_session_take_refusal(call->session);
+    if (!err) return NULL;
+    if (refusal == TARN_FORBIDDEN) {
+        call->status = 403;
+        call->error_type = "ForbiddenException";
+    } else if (refusal == TARN_NOT_EMPTY) {
+        call->status = call->endpoint && call->endpoint->api == &tarn_iceberg_api ? 409 : 400;
+        call->error_type = "NamespaceNotEmptyException";
+    }
+    call->was_overtaken |= refusal == TARN_STALE;
+    return err;
+}
+
+tarn_error *tarn_call_apply(tarn_call *call, tarn_catalog_change *change) {
+    return tarn_call_note_refusal(call, tarn_metastore_apply(call->session, &call->actor, TARN_ONE_CHANGE(change)));
+}
+
 static tarn_error *admit(tarn_call *call, bool writes) {
     TRY(tarn_call_open_session(call, writes));
     TRY(tarn_call_authenticate(call));
@@ -142,7 +160,6 @@ static tarn_error *attempt(tarn_call *call) {
 }
 
 static tarn_error *run(tarn_call *call) {
-    if (tarn_call_repeat(call)) return NULL;
     TRY(find_route(call));
     for (int attempts = 1;; attempts++) {
         call->was_overtaken = false;

@@ -1,28 +1,15 @@
 #include "server/internal/location.h"
 
+#include "base/random.h"
 #include "base/url.h"
-#include "catalog/paths.h"
-#include "metastore/locations.h"
-#include "server/internal/credentials.h"
 
 #include <string.h>
 #include <sys/stat.h>
 
 enum { MAX_LOCATION_BYTES = 700 }; // leaves room for the files' own names in an S3 key's 1,024
 
-static tarn_error *stage(tarn_server *server, tarn_arena *arena, const char *name, tarn_entry *entry) {
-    PUSH(arena, &entry->name, name);
-    return server->lake->ops->stage(server->lake, arena, &(tarn_definition){0}, entry);
-}
-
 static const char *parent_folder(tarn_arena *arena, const char *url) {
     return tarn_url_normalize(arena, tarn_text_format(arena, "%.*s", (int)(tarn_url_file_name(url) - url), url));
-}
-
-const char *tarn_lake_warehouse(tarn_server *server, tarn_arena *arena) {
-    tarn_entry entry = {0};
-    tarn_error_free(stage(server, arena, "", &entry)); // a store that can't be opened is reported on first use
-    return parent_folder(arena, entry.ref.location);
 }
 
 static tarn_error *bad_location(const char *url, const char *reason) {
@@ -65,88 +52,34 @@ tarn_error *tarn_location_confine(tarn_call *call, const char *given, const char
 }
 
 json_t *tarn_catalog_settings(tarn_call *call, const tarn_record *catalog) {
-    return tarn_json_keep(call->arena, json_loads(catalog->definition ?: "{}", 0, NULL) ?: json_object());
+    return tarn_json_keep(call->arena, json_loads(catalog->settings ?: "{}", 0, NULL) ?: json_object());
 }
 
-static const char *base_location(tarn_call *call, const tarn_record *catalog) {
-    json_t *properties = json_object_get(tarn_catalog_settings(call, catalog), "properties");
-    return tarn_url_normalize(call->arena, json_string_value(json_object_get(properties, TARN_BASE_LOCATION))
-                                               ?: call->server->warehouse);
+static tarn_error *check_holds_no_root(tarn_call *call, const char *url) {
+    EACH(root, call->server->roots)
+        if (tarn_url_below(url, *root))
+            return REFUSE(call, 403, "ForbiddenException", "location \"%s\" is not a folder of the table's own", url);
+    return NULL;
 }
 
-/* The lake's own catalog has all the server's roots. */
-static bool is_in_catalog(tarn_call *call, const char *url) {
-    json_t *storage = json_object_get(tarn_catalog_settings(call, call->catalog), "storageConfigInfo"), *allowed;
-    size_t i;
-    json_array_foreach(json_object_get(storage, "allowedLocations"), i, allowed)
-        if (tarn_url_below(tarn_url_normalize(call->arena, json_string_value(allowed)), url)) return true;
-    return !storage || tarn_url_below(base_location(call, call->catalog), url);
-}
-
-/* The server's own files, and the folders where other tables are going to be. */
-static tarn_error *check_reserved(tarn_call *call, const char *url) {
-    const char *lake = call->server->lake->local_folder, *in_lake = tarn_url_below(lake, url) ?: "";
-    bool is_reserved = tarn_url_below(url, lake) || tarn_text_starts(in_lake, "catalog.db") ||
-                       tarn_text_starts(in_lake, TARN_AUDIT_FILE);
-    EACH(root, call->server->roots) is_reserved |= tarn_url_below(url, *root) != NULL;
-    tarn_records catalogs;
-    TRY(tarn_record_list(call->session, TARN_CATALOGS_ID, true, &catalogs));
-    EACH(catalog, catalogs) is_reserved |= tarn_url_below(url, base_location(call, catalog)) != NULL;
-    if (!is_reserved) return NULL;
-    return REFUSE(call, 403, "ForbiddenException", "location \"%s\" is not a folder of the table's own", url);
-}
-
-/* Outside the place for the catalog's own tables, an external location says who may have tables in it. */
-static tarn_error *check_external_location(tarn_call *call, const char *url) {
-    if (tarn_url_below(base_location(call, call->catalog), url)) return NULL;
-    const tarn_storage_object *location;
-    TRY(tarn_external_location_at(call, url, &location));
-    return location ? tarn_external_location_check(call, location, "CREATE_EXTERNAL_TABLE") : NULL;
-}
-
-tarn_error *tarn_location_check_unclaimed(tarn_call *call, const char *url, const char *owner_id) {
-    TRY(check_reserved(call, url));
-    bool overlaps;
-    TRY(tarn_record_overlaps(call->session, tarn_embedded_relative(call->server->lake->local_folder, url), owner_id,
-                             &overlaps));
-    if (!overlaps) return NULL;
-    return REFUSE(call, 403, "ForbiddenException", "location \"%s\" overlaps that of another table or view", url);
+tarn_error *tarn_location_check_free(tarn_call *call, const char *url) {
+    TRY(check_holds_no_root(call, url));
+    return tarn_call_note_refusal(call, tarn_location_check_unclaimed(call->session, &call->actor, url, NULL, NULL));
 }
 
 tarn_error *tarn_location_claim(tarn_call *call, const char *given, const char *owner_id, const char **out) {
     TRY(tarn_location_confine(call, given, out));
-    if (!is_in_catalog(call, *out))
-        return REFUSE(call, 403, "ForbiddenException", "location \"%s\" is outside those of catalog \"%s\"", given,
-                      call->catalog->name);
-    TRY(check_external_location(call, *out));
-    return tarn_location_check_unclaimed(call, *out, owner_id);
+    TRY(check_holds_no_root(call, *out));
+    return tarn_call_note_refusal(
+        call, tarn_location_check_claim(call->session, &call->actor, call->catalog, *out, owner_id, NULL));
 }
 
-tarn_error *tarn_location_new(tarn_call *call, const char *name, const char **uuid, const char **out) {
-    tarn_entry entry = {0};
-    TRY(stage(call->server, call->arena, name, &entry));
-    *uuid = entry.id;
-    *out = tarn_url_join(call->arena, base_location(call, call->catalog), tarn_url_file_name(entry.ref.location));
-    return NULL;
-}
-
-bool tarn_location_is_managed(tarn_call *call, const char *location, const char *uuid) {
-    const char *suffix = strchr(tarn_url_file_name(location), '-');
-    return suffix && suffix[1] && tarn_text_starts(uuid ?: "", suffix + 1) &&
-           !strcmp(parent_folder(call->arena, location), base_location(call, call->catalog));
+const char *tarn_location_new(tarn_call *call, const char *name, const char **uuid) {
+    const char *base = tarn_catalog_base_location(call->arena, call->catalog, call->server->warehouse);
+    *uuid = tarn_random_uuid(call->arena);
+    return tarn_embedded_new_location(call->arena, base, name, *uuid);
 }
 
 const char *tarn_record_location(tarn_call *call, const tarn_record *record) {
-    return tarn_embedded_absolute(call->arena, call->server->lake->local_folder, record->location);
-}
-
-tarn_error *tarn_record_folders(tarn_call *call, const tarn_record *record, tarn_strings *out) {
-    tarn_strings former;
-    TRY(tarn_record_former_locations(call->session, record->id, &former));
-    *out = (tarn_strings){0};
-    PUSH(call->arena, out, tarn_record_location(call, record));
-    EACH(stored, former)
-        if (strcmp(*stored, record->location) != 0)
-            PUSH(call->arena, out, tarn_embedded_absolute(call->arena, call->server->lake->local_folder, *stored));
-    return NULL;
+    return tarn_location_absolute(call->arena, call->server->lake->local_folder, record->location);
 }

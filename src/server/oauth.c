@@ -44,7 +44,7 @@ static tarn_error *check_secret(tarn_call *call, const tarn_grantee *principal, 
     }
     if (failures->count >= MAX_FAILURES)
         return REFUSE(call, 429, "invalid_client", "too many failed sign-ins; wait a minute");
-    if (tarn_access_secret_matches(principal, secret)) return NULL;
+    if (tarn_secret_matches(principal, secret)) return NULL;
     failures->count++;
     return wrong_credentials(call);
 }
@@ -106,7 +106,7 @@ static tarn_error *issue_token(tarn_call *call) {
 
     tarn_token token;
     TRY((exchanges && !tarn_properties_get(&form, "client_secret") ? by_token : by_secret)(call, &form, &token));
-    const char *text = tarn_access_random_text(call->arena, TOKEN_BYTES);
+    const char *text = tarn_secret_random_text(call->arena, TOKEN_BYTES);
     token.hash = tarn_token_hash(call->arena, text);
     token.expires_ms = tarn_time_now_ms() + TOKEN_SECONDS * INT64_C(1000);
     TRY(tarn_token_add(call->session, &token));

@@ -149,11 +149,8 @@ tarn_error *tarn_call_admit_jwt(tarn_call *call, const char *text) {
         return tarn_error_hint(
             refuse_token(call, tarn_text_format(call->arena, "is of \"%s\", who has no access", name)),
             "An administrator gives it with \"tarn principal create NAME --oidc\".");
-    tarn_grantees roles;
-    TRY(tarn_grantee_roles(call->session, principal->id, &roles));
     call->token = NEW(call->arena, tarn_token);
     *call->token = (tarn_token){.principal_id = principal->id, .principal_name = principal->name};
-    EACH(role, roles) call->token->is_admin |= !strcmp(role->id, TARN_ADMIN_ROLE);
     call->principal = principal->name;
     return NULL;
 }

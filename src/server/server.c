@@ -11,7 +11,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-enum { DOCUMENTS_BYTES = 128 << 20, ANSWERS_BYTES = 64 << 20 };
+enum { DOCUMENTS_BYTES = 128 << 20 };
 
 static tarn_error *add_root(tarn_server *server, const char *given) {
     const char *root = tarn_url_normalize(&server->arena, given);
@@ -19,6 +19,17 @@ static tarn_error *add_root(tarn_server *server, const char *given) {
     PUSH(&server->arena, &server->roots, root);
     tarn_store *store;
     return tarn_embedded_store(server->lake, &server->arena, root, &store);
+}
+
+/* The one that the server was given, which the lake then remembers; or else the one that it remembers. */
+static tarn_error *settle_warehouse(tarn_server *server, const char **out) {
+    OWNED(tarn_session) session = NULL;
+    tarn_actor owner = tarn_embedded_owner(&server->arena, "cli");
+    TRY(tarn_metastore_write(server->metastore, &server->arena, &session));
+    TRY(tarn_embedded_remember_warehouse(server->lake, session, &owner));
+    TRY(tarn_lake_warehouse(session, out));
+    TRY(tarn_location_check_spelling(*out));
+    return tarn_session_commit(session);
 }
 
 static tarn_error *open_lake(tarn_server *server, const tarn_server_settings *settings) {
@@ -32,7 +43,9 @@ static tarn_error *open_lake(tarn_server *server, const tarn_server_settings *se
     if (audit < 0) return tarn_fail_errno("cannot open audit log \"%s\"", server->audit_path);
     close(audit);
 
-    TRY(add_root(server, tarn_lake_warehouse(server, arena)));
+    const char *warehouse = NULL;
+    TRY(settle_warehouse(server, &warehouse));
+    TRY(add_root(server, warehouse));
     server->warehouse = server->roots.items[0];
     EACH(location, settings->allowed_locations) TRY(add_root(server, *location));
     server->aws_role = tarn_text_copy(arena, settings->aws_role);
@@ -46,7 +59,6 @@ static tarn_error *open_lake(tarn_server *server, const tarn_server_settings *se
     server->gateways = tarn_gateways_new(arena);
     server->snapshots = tarn_snapshots_new(arena);
     server->documents = tarn_cache_new(arena, DOCUMENTS_BYTES);
-    server->answers = tarn_cache_new(arena, ANSWERS_BYTES);
     return NULL;
 }
 

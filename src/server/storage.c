@@ -73,10 +73,10 @@ tarn_error *tarn_catalog_storage_check(tarn_arena *arena, json_t *config, const 
     return check_tenant(config, server_options);
 }
 
-tarn_error *tarn_catalog_storage_read(tarn_arena *arena, const char *definition, tarn_catalog_storage *out) {
+tarn_error *tarn_catalog_storage_read(tarn_arena *arena, const char *text, tarn_catalog_storage *out) {
     *out = (tarn_catalog_storage){0};
-    if (!definition) return NULL;
+    if (!text) return NULL;
     json_t *settings = NULL;
-    TRY(tarn_json_parse(tarn_str_of(definition), &settings));
+    TRY(tarn_json_parse(tarn_str_of(text), &settings));
     return bind_storage(arena, json_object_get(tarn_json_keep(arena, settings), "storageConfigInfo"), out);
 }

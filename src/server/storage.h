@@ -14,5 +14,5 @@ typedef struct {
 
 /* Refuses a setting that is malformed, or that would be ignored. */
 tarn_error *tarn_catalog_storage_check(tarn_arena *arena, json_t *config, const tarn_properties *server_options);
-/* From the `definition` of a catalog's record, which may be NULL. */
-tarn_error *tarn_catalog_storage_read(tarn_arena *arena, const char *definition, tarn_catalog_storage *out);
+/* From the `settings` of a catalog's record, which may be NULL. */
+tarn_error *tarn_catalog_storage_read(tarn_arena *arena, const char *text, tarn_catalog_storage *out);

@@ -22,7 +22,7 @@ gateways *tarn_gateways_new(tarn_arena *arena) {
 }
 
 tarn_error *tarn_call_storage(tarn_call *call, tarn_catalog_storage *out) {
-    return tarn_catalog_storage_read(call->arena, call->catalog ? call->catalog->definition : NULL, out);
+    return tarn_catalog_storage_read(call->arena, call->catalog ? call->catalog->settings : NULL, out);
 }
 
 tarn_error *tarn_call_gateway(tarn_call *call, tarn_catalog **out) {

@@ -6,34 +6,33 @@
 #include "server/access.h"
 #include "server/server.h"
 
-/* A principal with a role of each kind. It is no administrator, or `tarn serve` would see no need to make the first. */
+/* A principal with a role of its own. It is no administrator, or `tarn serve` would see no need to make the first. */
 typedef struct {
-    tarn_metastore *metastore;
-    tarn_grantee grantees[3];
+    tarn_catalog *lake;
+    tarn_grantee principal, role;
 } client;
 
 static tarn_error *enrol(client *self, tarn_arena *arena, const char **secret) {
-    static const tarn_grantee_kind kinds[] = {TARN_PRINCIPAL, TARN_PRINCIPAL_ROLE, TARN_CATALOG_ROLE};
     const char *name = tarn_text_format(arena, "spark-%.8s", tarn_random_uuid(arena));
-    tarn_grantee *grantees = self->grantees;
-    OWNED(tarn_session) session = NULL;
-    TRY(tarn_metastore_write(self->metastore, arena, &session));
-    for (size_t i = 0; i < COUNT(kinds); i++) {
-        grantees[i] = (tarn_grantee){.kind = kinds[i], .catalog_id = TARN_ROOT_ID, .name = name};
-        TRY(tarn_access_create(session, arena, &grantees[i]));
-        if (i) TRY(tarn_grantee_set_member(session, grantees[i].id, grantees[i - 1].id, true));
-    }
-    TRY(tarn_access_set_secret(session, arena, &grantees[0], secret));
-    TRY(tarn_grant_set(session, grantees[2].id, (tarn_grant){TARN_ROOT_ID, "CATALOG_MANAGE_CONTENT"}, true));
-    return tarn_session_commit(session);
+    self->principal = (tarn_grantee){tarn_random_uuid(arena), TARN_PRINCIPAL, TARN_ROOT_ID, name, .client_id = name};
+    self->role = (tarn_grantee){tarn_random_uuid(arena), TARN_PRINCIPAL_ROLE, TARN_ROOT_ID, name};
+    TRY(tarn_secret_set(arena, &self->principal, secret));
+    tarn_catalog_change changes[] = {
+        {TARN_CREATE_GRANTEE, .grantee = self->principal},
+        {TARN_CREATE_GRANTEE, .grantee = self->role},
+        {TARN_ADD_MEMBER, .role_id = self->role.id, .member_id = self->principal.id},
+        {TARN_GRANT, .role_id = self->role.id, .grant = {TARN_ROOT_ID, "CATALOG_MANAGE_CONTENT"}},
+    };
+    tarn_actor owner = tarn_embedded_owner(arena, "spark");
+    return tarn_embedded_apply(self->lake, arena, &owner, (tarn_catalog_changes){changes, COUNT(changes)});
 }
 
 static tarn_error *drop(const client *self) {
     SCOPED(tarn_arena) scratch = {0};
-    OWNED(tarn_session) session = NULL;
-    TRY(tarn_metastore_write(self->metastore, &scratch, &session));
-    for (size_t i = 0; i < COUNT(self->grantees); i++) TRY(tarn_access_drop(session, &self->grantees[i]));
-    return tarn_session_commit(session);
+    tarn_catalog_change changes[] = {{TARN_DROP_GRANTEE, .grantee = self->principal},
+                                     {TARN_DROP_GRANTEE, .grantee = self->role}};
+    tarn_actor owner = tarn_embedded_owner(&scratch, "spark");
+    return tarn_embedded_apply(self->lake, &scratch, &owner, (tarn_catalog_changes){changes, COUNT(changes)});
 }
 
 static void drop_client(void *self) {
@@ -48,9 +47,7 @@ tarn_error *tarn_private_server_start(tarn_arena *arena, const char *lake, const
                                       tarn_private_server *out) {
     client *spark = NEW(arena, client);
     const char *secret = NULL;
-    tarn_catalog *catalog;
-    TRY(tarn_access_open(arena, lake, options, true, &catalog));
-    spark->metastore = tarn_embedded_metastore(catalog);
+    TRY(tarn_access_open(arena, lake, options, true, &spark->lake));
     TRY(enrol(spark, arena, &secret));
     tarn_arena_defer(arena, drop_client, spark);
 
@@ -59,6 +56,6 @@ tarn_error *tarn_private_server_start(tarn_arena *arena, const char *lake, const
     TRY(tarn_server_start(&settings, &server));
     tarn_arena_defer(arena, stop_server, server);
     out->url = tarn_server_url(server);
-    out->credential = tarn_text_format(arena, "%s:%s", spark->grantees[0].client_id, secret);
+    out->credential = tarn_text_format(arena, "%s:%s", spark->principal.client_id, secret);
     return NULL;
 }

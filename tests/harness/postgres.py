@@ -40,6 +40,16 @@ def sql(url, statement):
     return subprocess.check_output(command, text=True).strip()
 
 
+def dump(url):
+    return subprocess.check_output([_program("pg_dump"), "--no-owner", url], text=True)
+
+
+def restore(url, script):
+    subprocess.run(
+        [_program("psql"), "-Xq", "-v", "ON_ERROR_STOP=1", "-f", script, url], check=True, capture_output=True
+    )
+
+
 @contextlib.contextmanager
 def cluster():
     with socket.create_server(("127.0.0.1", 0)) as probe:

@@ -148,9 +148,9 @@ def test_uniform_snapshots_that_lie_elsewhere_are_left_when_they_expire(db, fold
 @pytest.mark.parametrize(
     "statements",
     [
-        "BEGIN; DROP TABLE t; CREATE TABLE u (n INT) WITH (location = '{own}'); COMMIT",
+        "BEGIN; DROP TABLE t; CREATE TABLE u (n INT) WITH (location = '{own}/inner'); COMMIT",
         "CREATE OR REPLACE TABLE t WITH (location = '{own}/inner') AS FROM t",
-        "CREATE OR REPLACE TABLE t (n INT) WITH (location = '{linked}')",
+        "CREATE OR REPLACE TABLE t (n INT) WITH (location = '{linked}/inner')",
         "CREATE TABLE u (n INT) WITH (location = '{linked}')",
     ],
 )
@@ -158,7 +158,7 @@ def test_no_table_is_put_where_anothers_drop_would_take_it(lake, tmp_path, table
     lake.sql(f"CREATE TABLE t WITH (format = '{table_format}') AS SELECT 1 AS n")
     own = lake.describe("t")["location"]
     (tmp_path / "link").symlink_to(tmp_path / "lake")
-    with pytest.raises(tarn.Error, match=r'overlaps the folder of table "(main.)?t"'):
+    with pytest.raises(tarn.Error, match=r'overlaps the folder of (table "t"|dropped table "lake.main.t")'):
         lake.sql(statements.format(own=own, linked=tmp_path / "link" / own.rpartition("/")[2]))
     assert lake.sql("FROM t").fetchall() == [(1,)]
 

@@ -109,6 +109,9 @@ BROWSING |= {("GET", NAMED_SCHEMA), ("GET", f"{NAMED_TABLE}/exists")}
 # test_server_lineage.py tries these with names that exist.
 BROWSING |= {("POST", "/api/v1/lineage"), ("GET", "/api/v1/lineage")}
 BROWSING |= {("GET", f"/api/web/v1/{what}") for what in ("names", "table", "view", "history", "grants")}
+# test_dropped_tables.py tries these with tables that were dropped.
+DROPPED = "/api/catalog/tarn/v1/dropped-tables"
+BROWSING |= {("GET", DROPPED), ("DELETE", f"{DROPPED}/{{id}}"), ("POST", f"{DROPPED}/{{id}}/undrop")}
 # These show a caller only itself, and what it may see.
 NO_GRANT_ROUTES = {("GET", f"{API}/catalogs"), ("GET", "/api/2.0/preview/scim/v2/Me")}
 MANAGING = re.compile(rf"/api/management/|{API}/(catalogs|(storage-)?credentials|external-locations|permissions)")
@@ -284,6 +287,9 @@ def test_only_one_who_may_create_a_table_can_move_one_onto_unclaimed_files(root)
     status, answer = jo.send("POST", path_of("s.own"), move)
     assert (status, 'lacks TABLE_CREATE on "s"' in answer["error"]["message"]) == (403, True)
     root.grant("jo", "TABLE_CREATE", "s", "namespace")
+    status, answer = jo.send("POST", path_of("s.own"), move)
+    assert (status, "overlaps the folder of a dropped table" in answer["error"]["message"]) == (403, True)
+    root.grant("jo", "TABLE_READ_DATA", "s", "namespace")
     assert jo.send("POST", path_of("s.own"), move)[0] == 200
 
 

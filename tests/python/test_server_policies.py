@@ -181,7 +181,9 @@ def test_a_policy_through_the_life_of_its_table(lake, format, properties):
             lake.ana.pyiceberg().load_table("s.life")
         assert lake.plan("s.life")[0] == 403
     lake.sql.execute("DROP TABLE s.life")
-    assert "s.life" not in {policy["table"] for policy in lake.run("policy", "list")}
+    for name in ("s.born", "s.life"):
+        assert [policy["name"] for policy in lake.run("policy", "list", name)] == ["ana_email"]
+        lake.run("policy", "drop", name, "ana_email")
 
 
 @pytest.mark.parametrize(
@@ -197,11 +199,9 @@ def test_a_table_that_takes_anothers_place_takes_its_policies(lake, replacement)
     lake.create("s.heir", "delta")
     lake.run("policy", "mask", "s.heir", "email", "ana", "'hidden'")
     lake.sql.execute(replacement)
-    if "iceberg" in replacement:  # whose columns are other ones
-        assert lake.plan("s.heir")[0] == 403
-        lake.run("policy", "mask", "s.heir", "email", "ana", "'hidden'")
     assert lake.read("SELECT DISTINCT email FROM heir") == [("hidden",)]
     lake.sql.execute("DROP TABLE s.heir")
+    lake.run("policy", "drop", "s.heir", "ana_email")
 
 
 @pytest.mark.parametrize("uri", ["iceberg+{}/api/catalog", "unity+{}?catalog=lake"])

@@ -77,7 +77,7 @@ def test_the_lakes_own_tables_are_read_and_written_from_both_sides(root, direct,
         db.execute(f"ALTER TABLE lake.{name} RESET ('delta.checkpointInterval')")
         assert "delta.checkpointInterval" not in info(root, name)["properties"]
         db.execute(f"DROP TABLE lake.{name}")
-        assert folder_of(table).exists() == (kind == "EXTERNAL")
+        assert folder_of(table).exists()
 
 
 def test_a_table_shown_as_external_keeps_its_files_until_a_purge(root, db, direct):
@@ -142,7 +142,8 @@ def test_lists_come_in_pages_and_hold_views(root, direct):
     assert (listed, second["next_page_token"]) == ([("a", "MANAGED"), ("b", "EXTERNAL"), ("C", "VIEW")], None)
     assert root.send("DELETE", f"{API}/schemas/lake.paged")[1]["error_code"] == "FAILED_PRECONDITION"
     root.call("DELETE", f"{API}/schemas/lake.paged?force=true")
-    assert [folder_of(table).exists() for table in first["tables"]] == [False, True]
+    dropped = root.call("GET", "/api/catalog/tarn/v1/dropped-tables?catalog=lake")["tables"]
+    assert [table["name"] for table in dropped[:2]] == [["paged", "b"], ["paged", "a"]]
 
 
 @pytest.mark.parametrize(

@@ -97,7 +97,7 @@ def test_unitys_privileges_reach_rows_only_together_and_in_every_api(root):
         (["USE_SCHEMA", "EXTERNAL_USE_SCHEMA"], 0),
         (["SELECT", "MODIFY"], 1),
         (["ALL_PRIVILEGES"], 1),
-        (["MODIFY", "EXTERNAL_USE_SCHEMA"], 1),
+        (["MODIFY", "EXTERNAL_USE_SCHEMA"], 0),
         (READ, 2),
         ([*READ, "MODIFY"], 3),
         (["ALL_PRIVILEGES", "EXTERNAL_USE_SCHEMA"], 3),
@@ -195,7 +195,7 @@ def test_a_new_table_cannot_take_anothers_folder(server, root):
     assert [client.send("GET", keys)[0] for client in (ed, fay)] == [200, 403]
     refusals = [try_create(client, "main.tmp", staged["location"], table_type="MANAGED")[1] for client in (ed, fay)]
     assert "version 0 is missing" in refusals[0]["message"]
-    assert "has staged none there" in refusals[1]["message"]
+    assert "a table that is being created" in refusals[1]["message"]
 
 
 def test_path_credentials_go_by_whole_segments(root, landing):

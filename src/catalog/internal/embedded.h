@@ -3,16 +3,18 @@
 
 #include "catalog/internal/shared.h"
 #include "catalog/paths.h"
-#include "metastore/metastore.h"
+
+#include <stdatomic.h>
 
 typedef struct {
     tarn_catalog base;
     tarn_arena arena;
     const char *folder;
-    const char *warehouse; // where new managed tables go
+    const char *warehouse; // where new managed tables go; NULL for the one that the lake remembers
     tarn_metastore *metastore;
     tarn_store_pool stores;
     bool reads_own_files_only; // a table can't open what its metadata names outside its folder
+    _Atomic int64_t next_expiry_check_ms;
 } tarn_embedded;
 
 /* `*out` is NULL if there is none. `stored_name` may be NULL. */
@@ -23,3 +25,10 @@ const char *tarn_embedded_location(const tarn_embedded *self, tarn_arena *arena,
 tarn_error *tarn_embedded_check_atomic(tarn_catalog *catalog, tarn_steps steps);
 tarn_error *tarn_embedded_commit(tarn_catalog *catalog, tarn_steps steps);
 tarn_error *tarn_embedded_published(tarn_catalog *catalog, const tarn_entry *entry, int64_t number);
+
+/* embedded_dropped.c */
+tarn_error *tarn_embedded_dropped_tables(tarn_catalog *catalog, tarn_arena *arena, tarn_dropped_tables *out);
+tarn_error *tarn_embedded_undrop_table(tarn_catalog *catalog, const tarn_dropped_table *table, tarn_strings name);
+tarn_error *tarn_embedded_purge_table(tarn_catalog *catalog, const tarn_dropped_table *table);
+/* For after a write. It looks at most once a minute, and a failure is only a warning. */
+void tarn_embedded_clear_expired(tarn_embedded *self);

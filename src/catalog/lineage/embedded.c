@@ -94,9 +94,9 @@ static const char *line_of(tarn_arena *arena, const char *folder, const tarn_lin
     json_t *tables = json_array(), *files = json_array();
     EACH(input, write->inputs)
         json_array_append_new(input->name.count ? tables : files,
-                              json_string(tarn_embedded_relative(folder, input->url)));
+                              json_string(tarn_location_relative(folder, input->url)));
     json_auto_t *json = json_pack("{s:s, s:o, s:o, s:s*, s:s*, s:s*, s:I, s:b}", "output",
-                                  tarn_embedded_relative(folder, write->output.url), "tables", tables, "files", files,
+                                  tarn_location_relative(folder, write->output.url), "tables", tables, "files", files,
                                   "job", write->job, "user", write->user, "operation", write->operation, "timestamp_ms",
                                   (json_int_t)write->timestamp_ms, "replaces", write->replaces);
     // The line break comes first, to end a line that a crash cut short.
@@ -125,10 +125,10 @@ static tarn_error *read_line(tarn_arena *arena, const char *folder, tarn_str tex
     TRY(tarn_json_parse(text, &json));
     TRY(tarn_json_bind(arena, json, fields, &line));
     *out = line.write;
-    out->output.url = tarn_embedded_absolute(arena, folder, out->output.url);
+    out->output.url = tarn_location_absolute(arena, folder, out->output.url);
     EACH(url, line.tables)
-        PUSH(arena, &out->inputs, (tarn_dataset){tarn_embedded_absolute(arena, folder, *url), .name = {url, 1}});
-    EACH(url, line.files) PUSH(arena, &out->inputs, (tarn_dataset){tarn_embedded_absolute(arena, folder, *url)});
+        PUSH(arena, &out->inputs, (tarn_dataset){tarn_location_absolute(arena, folder, *url), .name = {url, 1}});
+    EACH(url, line.files) PUSH(arena, &out->inputs, (tarn_dataset){tarn_location_absolute(arena, folder, *url)});
     return NULL;
 }
 

@@ -8,7 +8,8 @@ enum { MOST_LINKS_OF_ONE_END = 100, MOST_EDGES_EACH_WAY = 500 };
 
 tarn_error *tarn_graph_locate(const tarn_graph *graph, const char *url, tarn_link_end *out) {
     tarn_record *table = NULL;
-    TRY(tarn_record_containing(graph->session, tarn_embedded_relative(graph->folder, url), &table));
+    TRY(tarn_record_containing(graph->session, url, &table));
+    if (table && table->kind != TARN_TABLE_RECORD) table = NULL;
     *out = table ? (tarn_link_end){table->id, ""} : (tarn_link_end){TARN_ROOT_ID, url};
     return NULL;
 }
@@ -56,7 +57,7 @@ static tarn_error *meet(walk *w, tarn_link_end end, int depth, stop **out) {
         if (strcmp(ancestry.items->id, w->catalog_id) != 0) met->dataset.catalog = ancestry.items->name;
         for (size_t i = 1; i < ancestry.count; i++) PUSH(graph->arena, &met->dataset.name, ancestry.items[i].name);
         met->dataset.url =
-            tarn_embedded_absolute(graph->arena, graph->folder, ancestry.items[ancestry.count - 1].location);
+            tarn_location_absolute(graph->arena, graph->folder, ancestry.items[ancestry.count - 1].location);
         met->is_hidden = graph->shows && !graph->shows(graph->viewer, ancestry);
     }
     if (!met->is_hidden) PUSH(graph->arena, &w->queue, met);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/internal/command.h"
-#include "metastore/access.h"
+#include "metastore/apply.h"
 
 typedef tarn_error *tarn_command_runner(tarn_invocation *call);
 tarn_command_runner tarn_run_serve, tarn_run_grant, tarn_run_revoke, tarn_run_role_grants;
@@ -13,6 +13,8 @@ tarn_command_runner tarn_run_role_create, tarn_run_role_add, tarn_run_role_remov
 tarn_command_runner tarn_run_policy_filter, tarn_run_policy_mask, tarn_run_policy_list, tarn_run_policy_drop;
 
 tarn_error *tarn_command_session(tarn_invocation *call, bool writes, tarn_session **out);
+/* As the owner of the lake's folder. */
+tarn_error *tarn_command_apply(tarn_invocation *call, tarn_session *session, tarn_catalog_change *change);
 tarn_error *tarn_command_show_secret(tarn_invocation *call, const tarn_grantee *principal, const char *secret);
 
 typedef struct {

@@ -32,8 +32,6 @@ typedef struct {
     void (*roll_back)(tarn_database *database);
     /* Optional, outside a transaction: readies the database for a server, or puts it back as it was. */
     tarn_error *(*set_served)(tarn_database *database, bool is_served);
-    /* Optional, on a connection that does nothing else: whether no commit has been made since the last call. */
-    bool (*is_unchanged)(tarn_database *database);
     void (*disconnect)(tarn_database *database);
 } tarn_driver;
 

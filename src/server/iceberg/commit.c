@@ -6,7 +6,6 @@
 #include "base/url.h"
 #include "catalog/name.h"
 #include "catalog/paths.h"
-#include "metastore/locations.h"
 #include "server/internal/documents.h"
 #include "server/internal/stores.h"
 #include "store/unsynced.h"
@@ -18,6 +17,7 @@ typedef struct {
     tarn_store *store;
     tarn_arena *shared; // holds the new document
     bool changes, needs_file;
+    bool has_new_folder;         // which the server chose in this request
     tarn_recorder *record_other; // set in a step that is no relation's
     void *other;
 } step;
@@ -109,38 +109,44 @@ static tarn_error *check_not_overtaken(tarn_call *call, const tarn_target *targe
     return parent && is_same ? NULL : overtaken(call, target);
 }
 
-static tarn_error *move(tarn_call *call, const step *self, tarn_record *record) {
-    const char *location = location_of(&self->after);
-    TRY(tarn_location_claim(call, location, record->id, &location));
-    if (record->location) TRY(tarn_record_add_former_location(call->session, record->id, record->location));
-    record->location = tarn_embedded_relative(call->server->lake->local_folder, location);
-    record->first_location = location;
-    record->is_external = !self->needs_file || !tarn_location_is_managed(call, location, self->after.document.uuid);
-    return NULL;
+/* The lake made the folder if the server chose it: in this request, or when the caller staged the table. */
+static tarn_error *create_record(tarn_call *call, const step *self, tarn_catalog_change *change) {
+    const tarn_target *target = self->after.target;
+    tarn_staged_table *staged = NULL;
+    TRY(tarn_staged_find(call->session, change->url, &staged));
+    change->kind = TARN_CREATE_RECORD;
+    change->record.id = tarn_random_uuid(call->arena);
+    change->record.parent_id = target->parent_id;
+    change->record.name = tarn_name_last(target->name);
+    change->record.kind = target->kind;
+    change->record.format = "iceberg";
+    change->record.ratifies = true;
+    change->record.is_external = !self->has_new_folder && !staged;
+    return tarn_call_apply(call, change);
 }
 
 static tarn_error *record_step(tarn_call *call, const step *self) {
-    const tarn_target *target = self->after.target;
+    const tarn_relation *after = &self->after;
+    bool is_view = after->target->kind == TARN_VIEW_RECORD;
     tarn_record *record;
-    TRY(check_not_overtaken(call, target, &record));
+    TRY(check_not_overtaken(call, after->target, &record));
     if (!self->changes) return NULL;
-    tarn_record created = {tarn_random_uuid(call->arena), target->parent_id, tarn_name_last(target->name), target->kind,
-                           .format = "iceberg",           .ratifies = true,  .latest_number = -1};
-    if (!record) record = &created;
-    record->latest_number++;
-    if (moves(self)) TRY(move(call, self, record));
-    if (target->kind == TARN_VIEW_RECORD) {
-        record->definition = tarn_view_definition(call, &self->after);
-        record->comment = tarn_properties_get(&self->after.document.properties, "comment");
+    tarn_catalog_change change = {
+        TARN_RATIFY_COMMIT,
+        record ? *record : (tarn_record){0},
+        .url = moves(self) ? location_of(after) : NULL,
+        .commit = {record ? record->latest_number + 1 : 0, tarn_location_relative(location_of(after), after->url),
+                   (int64_t)after->document.text.size, tarn_time_now_ms()},
+        .supersedes = true,
+        .is_registered = !self->needs_file,
+    };
+    if (is_view) {
+        change.record.view_definition = tarn_view_definition(call, after);
+        change.record.comment = tarn_properties_get(&after->document.properties, "comment");
     }
-    TRY(moves(self) || target->kind == TARN_VIEW_RECORD
-            ? tarn_record_put(call->session, record)
-            : tarn_record_set_latest(call->session, record->id, record->latest_number));
-    TRY(tarn_record_forget_commits(call->session, record->id, INT64_MAX));
-    tarn_commit_record commit = {record->latest_number,
-                                 tarn_embedded_relative(location_of(&self->after), self->after.url),
-                                 (int64_t)self->after.document.text.size, tarn_time_now_ms()};
-    return tarn_record_add_commit(call->session, record->id, &commit);
+    if (!record) return create_record(call, self, &change);
+    TRY(tarn_call_apply(call, &change));
+    return is_view ? tarn_call_apply(call, &(tarn_catalog_change){TARN_ALTER_RECORD, change.record}) : NULL;
 }
 
 static tarn_error *write_and_record(tarn_call *call, steps all) {
@@ -232,18 +238,32 @@ typedef struct {
     bool stages, overwrites;
 } creation;
 
+/* Keeps the folder for the commit that will create the table. Staging again is harmless, so an idempotency key is
+ * left unused. */
+static tarn_error *stage(tarn_call *call, const step *self, const char *uuid) {
+    const tarn_target *target = self->after.target;
+    tarn_catalog_change change = {
+        TARN_STAGE_TABLE, {uuid, target->parent_id, tarn_name_last(target->name)}, .url = location_of(&self->after)};
+    call->memo_name = NULL;
+    TRY(tarn_call_open_session(call, true));
+    TRY(tarn_call_apply(call, &change));
+    TRY(tarn_session_commit(call->session));
+    tarn_call_close_session(call);
+    return NULL;
+}
+
 tarn_error *tarn_serve_create(tarn_call *call) {
     static const tarn_json_field fields[] = {
         FIELD(creation, location, "location", OPTIONAL), FIELD(creation, stages, "stage-create", OPTIONAL), {0}};
     tarn_target *target = call->targets.items;
     creation given = {0};
     step only = {0};
-    const char *uuid, *location;
     TRY(tarn_call_bind(call, call->body, fields, &given));
     TRY(tarn_relation_check_free(call, target));
     TRY(tarn_relation_find(call, target, &only.before));
     tarn_call_close_session(call);
-    TRY(tarn_location_new(call, tarn_name_last(target->name), &uuid, &location));
+    const char *uuid, *location = tarn_location_new(call, tarn_name_last(target->name), &uuid);
+    only.has_new_folder = !given.location;
     if (given.location) location = given.location;
     size_t size = strlen(location);
     while (size > 1 && location[size - 1] == '/') size--;
@@ -251,10 +271,12 @@ tarn_error *tarn_serve_create(tarn_call *call) {
                                      "set-location", "location", location, size);
     TRY(only.before.ops->creation(call->arena, call->body, updates));
     TRY(prepare(call, &only, (request){.updates = updates}));
-    if (given.stages && target->kind == TARN_TABLE_RECORD)
+    if (given.stages && target->kind == TARN_TABLE_RECORD) {
         only.after.url = NULL;
-    else
+        if (only.has_new_folder) TRY(stage(call, &only, uuid));
+    } else {
         TRY(land(call, (steps){&only, 1}));
+    }
     return tarn_relation_reply(call, &only.after);
 }
 

@@ -5,9 +5,9 @@
 
 tarn_error *tarn_serve_add_credentials(tarn_call *call, const tarn_relation *table, json_t *reply) {
     const tarn_target *target = table->target;
-    if (!(target->held & TABLE_READ_DATA)) return NULL;
+    if (!(target->rights.held & TABLE_READ_DATA)) return NULL;
     tarn_vended_list all;
-    TRY(tarn_call_vend(call, &(tarn_key_request){table->folders, target->held & TABLE_WRITE_DATA}, &all));
+    TRY(tarn_call_vend(call, &(tarn_key_request){table->folders, target->rights.held & TABLE_WRITE_DATA}, &all));
     if (!all.count) return NULL;
     json_t *credentials = json_array();
     EACH(each, all)

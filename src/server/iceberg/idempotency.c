@@ -67,10 +67,10 @@ static tarn_error *load_again(tarn_call *call) {
     tarn_target *target = call->targets.items;
     if (!target->record || target->record->kind != target->kind || target->policies.count)
         return tarn_call_not_found(call, target->kind, target->name);
-    if (target->is_to_be) target->held = tarn_call_held(call, target, target->record->id);
+    if (target->is_to_be) target->rights.held = tarn_call_held(call, target, target->record);
     target->is_to_be = false;
     tarn_privileges needs = target->kind == TARN_VIEW_RECORD ? VIEW_READ_PROPERTIES : TABLE_READ_PROPERTIES;
-    return target->held & needs ? tarn_serve_load(call) : tarn_call_forbid(call, target, needs);
+    return target->rights.held & needs ? tarn_serve_load(call) : tarn_call_forbid(call, target, needs);
 }
 
 static tarn_error *replay(tarn_call *call, const char *content) {

@@ -8,17 +8,17 @@
 
 /* The property "comment" is the one that SQL's COMMENT ON sets. */
 static json_t *properties_of(const tarn_record *namespace) {
-    json_t *properties = json_loads(namespace->definition ?: "{}", 0, NULL);
+    json_t *properties = json_loads(namespace->properties ?: "{}", 0, NULL);
     if (namespace->comment) json_object_set_new(properties, "comment", json_string(namespace->comment));
     return properties;
 }
 
-static tarn_error *store(tarn_call *call, tarn_record *namespace, json_t *properties) {
+static tarn_error *store(tarn_call *call, tarn_catalog_change_kind kind, tarn_record *namespace, json_t *properties) {
     json_auto_t *others = json_copy(properties);
     namespace->comment = json_string_value(json_object_get(properties, "comment"));
     json_object_del(others, "comment");
-    namespace->definition = tarn_json_dump(call->arena, others);
-    return tarn_record_put(call->session, namespace);
+    namespace->properties = tarn_json_dump(call->arena, others);
+    return tarn_call_apply(call, &(tarn_catalog_change){kind, *namespace});
 }
 
 typedef struct {
@@ -36,7 +36,7 @@ tarn_error *tarn_serve_create_namespace(tarn_call *call) {
     json_auto_t *properties = tarn_json_from_properties(&given.updates);
     tarn_record record = {tarn_random_uuid(call->arena), target->parent_id, tarn_name_last(target->name),
                           TARN_NAMESPACE_RECORD};
-    TRY(store(call, &record, properties));
+    TRY(store(call, TARN_CREATE_RECORD, &record, properties));
     return tarn_call_reply(
         call, json_pack("{s:o, s:O}", "namespace", tarn_name_json(target->name), "properties", properties));
 }
@@ -46,7 +46,7 @@ tarn_error *tarn_serve_load_namespace(tarn_call *call) {
     const tarn_record *record;
     tarn_strings name;
     TRY(tarn_record_path(call->session, call->arena, target->record->id, &record, &name));
-    json_t *properties = target->held & NAMESPACE_READ_PROPERTIES ? properties_of(record) : json_object();
+    json_t *properties = target->rights.held & NAMESPACE_READ_PROPERTIES ? properties_of(record) : json_object();
     return tarn_call_reply(call, json_pack("{s:o, s:o}", "namespace", tarn_name_json(name), "properties", properties));
 }
 
@@ -65,23 +65,13 @@ tarn_error *tarn_serve_update_namespace(tarn_call *call) {
     }
     EACH(property, given.updates) json_array_append_new(updated, json_string(property->key));
     json_object_update(properties, updates);
-    TRY(store(call, record, properties));
+    TRY(store(call, TARN_ALTER_RECORD, record, properties));
     return tarn_call_reply(call,
                            json_pack("{s:O, s:O, s:O}", "updated", updated, "removed", removed, "missing", missing));
 }
 
 tarn_error *tarn_serve_drop_namespace(tarn_call *call) {
-    const tarn_target *target = call->targets.items;
-    if (!strcmp(target->record->id, TARN_DEFAULT_NAMESPACE))
-        return tarn_fail(TARN_INVALID, "cannot drop namespace \"" TARN_DEFAULT_NAMESPACE "\": every lake has it");
-    for (int namespaces = 0; namespaces <= 1; namespaces++) {
-        tarn_records children;
-        TRY(tarn_record_list(call->session, target->record->id, namespaces, &children));
-        if (children.count)
-            return REFUSE(call, 409, "NamespaceNotEmptyException", "Namespace %s is not empty",
-                          tarn_name_text(call->arena, target->name));
-    }
-    return tarn_record_delete(call->session, target->record->id);
+    return tarn_call_apply(call, &(tarn_catalog_change){TARN_DROP_RECORD, *call->targets.items->record});
 }
 
 /* A client that sends no token, not even an empty one, doesn't page, and must get everything. */
@@ -110,7 +100,7 @@ static tarn_error *list(tarn_call *call, tarn_record_kind kind) {
     json_auto_t *items = json_array(), *parent_name = tarn_name_json(parent->name);
     EACH(record, records) {
         if (record->kind != kind || strcasecmp(record->name, after) <= 0 ||
-            !(tarn_call_held(call, parent, record->id) & TARN_BROWSE) || (!namespaces && !is_served(call, record)))
+            !(tarn_call_held(call, parent, record) & TARN_BROWSE) || (!namespaces && !is_served(call, record)))
             continue;
         if (!room--) {
             next = after;

@@ -4,6 +4,7 @@
 
 #include "base/random.h"
 #include "catalog/name.h"
+#include "server/internal/binding.h"
 #include "server/internal/iceberg.h"
 #include "server/internal/location.h"
 #include "server/internal/sandbox.h"
@@ -15,12 +16,12 @@
 
 tarn_error *tarn_source_find(tarn_call *call, tarn_source *out) {
     const tarn_target *target = out->target = call->targets.items;
-    TRY(tarn_record_folders(call, target->record, &out->folders));
+    TRY(tarn_record_folders(call->session, target->record, &out->folders));
     TRY(tarn_record_entry(call, target->record, target->name, &out->entry));
     tarn_call_close_session(call);
     out->entry.ref.store = tarn_store_confined(call->arena, out->entry.ref.store, out->folders);
     out->engine = tarn_sandbox_engine(call->arena, out->folders);
-    return NULL;
+    return tarn_source_bind_policies(call, out);
 }
 
 tarn_error *tarn_source_blame_caller(tarn_call *call, tarn_error *err) {
@@ -40,9 +41,9 @@ static bool wants_credentials(const tarn_call *call) {
 static tarn_error *add_reading_credentials(tarn_call *call, const tarn_source *source, json_t *reply) {
     tarn_target reader = *source->target;
     tarn_relation place = {&reader, .folders = source->folders};
-    reader.held &= ~(tarn_privileges)TABLE_WRITE_DATA;
+    reader.rights.held &= ~(tarn_privileges)TABLE_WRITE_DATA;
     if (is_restricted(call)) {
-        reader.held = reader.may_read_copy ? TABLE_READ_DATA : 0;
+        reader.rights.held = reader.may_read_copy ? TABLE_READ_DATA : 0;
         reader.policies = (tarn_policies){0};
         place.folders = (tarn_strings){0};
         PUSH(call->arena, &place.folders, tarn_copies_folder(call, source));

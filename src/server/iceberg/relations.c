@@ -5,7 +5,6 @@
 #include "catalog/name.h"
 #include "catalog/paths.h"
 #include "server/internal/documents.h"
-#include "server/internal/repeats.h"
 #include "server/internal/stores.h"
 
 #include <string.h>
@@ -41,7 +40,7 @@ tarn_error *tarn_relation_find(tarn_call *call, tarn_target *target, tarn_relati
                            target->kind == TARN_VIEW_RECORD ? &tarn_iceberg_rest_views : &tarn_iceberg_rest_tables};
     if (target->is_to_be) return NULL;
     TRY(check_is_iceberg(call, target));
-    TRY(tarn_record_folders(call, record, &out->folders));
+    TRY(tarn_record_folders(call->session, record, &out->folders));
     // Iceberg's paths are absolute, so other engines would read, and write to, the place that it came from.
     if (!tarn_text_equal(out->folders.items[0], record->first_location))
         return tarn_fail(TARN_UNSUPPORTED, "cannot serve \"%s\": it was made in \"%s\", and the lake has moved since",
@@ -49,7 +48,7 @@ tarn_error *tarn_relation_find(tarn_call *call, tarn_target *target, tarn_relati
     tarn_commit_records commits;
     TRY(tarn_record_commits(call->session, record->id, &commits));
     if (!commits.count) return tarn_fail(TARN_DAMAGED, "the catalog names no metadata file for \"%s\"", record->name);
-    out->url = tarn_embedded_absolute(call->arena, out->folders.items[0], commits.items[commits.count - 1].path);
+    out->url = tarn_location_absolute(call->arena, out->folders.items[0], commits.items[commits.count - 1].path);
     return NULL;
 }
 
@@ -69,7 +68,7 @@ const char *tarn_view_definition(tarn_call *call, const tarn_relation *view) {
 }
 
 static bool was_replaced_in_sql(tarn_call *call, const tarn_relation *view) {
-    json_auto_t *definition = json_loads(view->target->record->definition ?: "{}", 0, NULL);
+    json_auto_t *definition = json_loads(view->target->record->view_definition ?: "{}", 0, NULL);
     const char *stored = json_string_value(json_object_get(definition, "sql"));
     return !tarn_text_equal(stored, NO_DUCKDB_QUERY) &&
            !tarn_text_equal(stored, tarn_iceberg_view_sql(call->arena, &view->document, "duckdb", &(tarn_strings){0}));
@@ -132,11 +131,7 @@ tarn_error *tarn_serve_load(tarn_call *call) {
     tarn_relation relation;
     TRY(tarn_relation_find_readable(call, call->targets.items, &relation));
     TRY(tarn_document_load(call, &relation, false));
-    TRY(tarn_relation_reply(call, &relation));
-    // Which file is a UniForm table's newest, the database doesn't know.
-    if (tarn_document_is_lasting(&relation) && tarn_record_is_iceberg(relation.target->record))
-        tarn_call_offer_repeats(call, &relation.file);
-    return NULL;
+    return tarn_relation_reply(call, &relation);
 }
 
 tarn_error *tarn_serve_load_credentials(tarn_call *call) {
@@ -155,46 +150,35 @@ tarn_error *tarn_relation_check_free(tarn_call *call, const tarn_target *target)
                      tarn_name_text(call->arena, target->name));
 }
 
-/* The table's own grants go with it, and combine with the destination's. Whoever may grant there can take any. */
-static tarn_privileges gained_by_rename(const tarn_call *call, const tarn_target *source,
-                                        const tarn_target *destination) {
-    tarn_privileges gained = tarn_call_held(call, destination, source->record->id) & ~source->held;
-    if (gained & CATALOG_MANAGE_ACCESS) gained = ~source->held;
-    return gained & (TABLE_READ_DATA | TABLE_WRITE_DATA);
-}
-
 tarn_error *tarn_serve_rename(tarn_call *call) {
     TRY(check_is_iceberg(call, call->targets.items));
-    // Moving a table to where the caller may read, in whichever of its roles, is no way to get at its rows.
-    if (STEAL(call->token->role_id)) TRY(tarn_call_authorize(call));
     const tarn_target *source = &call->targets.items[0], *destination = &call->targets.items[1];
-    tarn_privileges gained = gained_by_rename(call, source, destination);
-    if (gained && source->kind == TARN_TABLE_RECORD) return tarn_call_forbid(call, source, gained);
     if (destination->record && strcmp(destination->record->id, source->record->id) != 0)
         return tarn_fail(TARN_EXISTS, "Cannot rename %s to %s. %s already exists",
                          tarn_name_text(call->arena, source->name), tarn_name_text(call->arena, destination->name),
                          tarn_record_title(destination->record->kind));
-    source->record->parent_id = destination->parent_id;
-    source->record->name = tarn_name_last(destination->name);
-    return tarn_record_put(call->session, source->record);
+    tarn_record renamed = {source->record->id, destination->parent_id, tarn_name_last(destination->name)};
+    return tarn_call_apply(call, &(tarn_catalog_change){TARN_RENAME_RECORD, renamed});
 }
 
-static tarn_error *purge(tarn_call *call, const char *folder) {
-    tarn_store *store;
-    TRY(tarn_call_store(call, folder, &store));
-    return tarn_store_remove_folder(store, folder);
-}
-
-tarn_error *tarn_serve_drop(tarn_call *call) {
-    const tarn_target *target = call->targets.items;
-    tarn_strings folders = {0};
-    TRY(check_is_iceberg(call, target));
-    if (target->needs & TABLE_WRITE_DATA) TRY(tarn_record_folders(call, target->record, &folders));
+static tarn_error *purge(tarn_call *call, const tarn_record *table) {
+    tarn_strings folders;
+    tarn_catalog *lake = NULL;
     // A table that was made in SQL may lie anywhere.
+    TRY(tarn_record_folders(call->session, table, &folders));
     EACH(folder, folders) TRY(tarn_location_confine(call, *folder, folder));
-    TRY(tarn_record_delete(call->session, target->record->id));
+    TRY(tarn_call_gateway(call, &lake));
+    TRY(tarn_call_apply(call, &(tarn_catalog_change){TARN_DROP_RECORD, *table, .files = TARN_DELETE_NOW}));
     TRY(tarn_session_commit(call->session));
     tarn_call_close_session(call);
-    EACH(folder, folders) tarn_server_log_error("purge failed", purge(call, *folder));
+    tarn_server_log_error("purge failed", tarn_embedded_clear(lake, table->id));
     return NULL;
+}
+
+/* Iceberg's clients count on the files to stay, unless they ask for a purge. */
+tarn_error *tarn_serve_drop(tarn_call *call) {
+    const tarn_target *target = call->targets.items;
+    TRY(check_is_iceberg(call, target));
+    if (target->needs & TABLE_WRITE_DATA) return purge(call, target->record);
+    return tarn_call_apply(call, &(tarn_catalog_change){TARN_DROP_RECORD, *target->record, .files = TARN_LEAVE_FILES});
 }

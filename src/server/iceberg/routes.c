@@ -26,7 +26,7 @@ static tarn_error *get_config(tarn_call *call) {
     }
     // PyIceberg takes the mode from here, and not from a table's own configuration.
     return tarn_call_reply(call, json_pack("{s:{s:s*}, s:{s:s}, s:o, s:s}", "defaults", "scan-planning-mode",
-                                           call->policies.count ? "server" : NULL, "overrides", "prefix",
+                                           call->actor.policies.count ? "server" : NULL, "overrides", "prefix",
                                            tarn_url_encode(call->arena, call->catalog->name, NULL), "endpoints",
                                            endpoints, "idempotency-key-lifetime", TARN_IDEMPOTENCY_LIFETIME));
 }
@@ -76,4 +76,4 @@ static const tarn_route routes[] = {
     {0},
 };
 
-const tarn_api tarn_iceberg_api = {"/api/catalog", routes, tarn_iceberg_error_body};
+const tarn_api tarn_iceberg_api = {"/api/catalog", routes, tarn_iceberg_error_body, "iceberg"};

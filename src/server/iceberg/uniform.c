@@ -46,7 +46,7 @@ bool tarn_uniform_is_listed(tarn_call *call, const tarn_record *record, tarn_str
 tarn_error *tarn_uniform_find(tarn_call *call, tarn_target *target, tarn_relation *out) {
     *out = (tarn_relation){target, &tarn_iceberg_rest_tables};
     PUSH(call->arena, &out->folders, tarn_record_location(call, target->record));
-    target->held &= ~(tarn_privileges)TABLE_WRITE_DATA; // so that its keys only read
+    target->rights.held &= ~(tarn_privileges)TABLE_WRITE_DATA; // so that its keys only read
     TRY(find_metadata(call, target->record, target->name, &out->url));
     if (out->url) return NULL;
     return tarn_error_hint(tarn_call_not_found(call, TARN_TABLE_RECORD, target->name),

@@ -4,7 +4,6 @@
 #pragma once
 
 #include "base/map.h"
-#include "metastore/policies.h"
 #include "server/internal/server.h"
 
 enum { TARN_MAX_BODY_BYTES = 16 << 20, TARN_MAX_ANONYMOUS_BODY_BYTES = 64 << 10, TARN_MAX_JSON_DEPTH = 128 };
@@ -22,11 +21,10 @@ typedef struct {
 
     tarn_record *record; // NULL if the name is free
     const char *parent_id;
-    tarn_privileges held, inherited; // the second is what the things inside it get
+    tarn_rights rights;
     tarn_privileges held_on_parent;
-    tarn_privileges withheld; // from everybody, since its catalog is external
-    tarn_policies policies;   // that the caller is under; with any, it holds no privilege to reach or change the files
-    bool may_read_copy;       // it would otherwise hold TABLE_READ_DATA
+    tarn_policies policies; // that the caller is under; with any, it holds no privilege to reach or change the files
+    bool may_read_copy;     // it would otherwise hold TABLE_READ_DATA
 } tarn_target;
 
 typedef struct tarn_route {
@@ -48,9 +46,10 @@ typedef struct tarn_api {
     const char *base;
     const tarn_route *routes; // ends in `{0}`
     json_t *(*error_body)(const tarn_call *call, json_t *message);
+    const char *name; // for the audit log, if it changes the catalog
 } tarn_api;
 extern const tarn_api tarn_probe_api, tarn_oauth_api, tarn_iceberg_api, tarn_polaris_api, tarn_lineage_api,
-    tarn_web_api;
+    tarn_web_api, tarn_dropped_api;
 extern const tarn_api tarn_unity_api, tarn_unity_delta_api, tarn_databricks_api;
 
 struct tarn_call {
@@ -68,14 +67,11 @@ struct tarn_call {
     tarn_properties parameters, query;
     json_t *body;
 
-    int64_t database_state; // before its first session; 0 if its reply can't be repeated
     tarn_session *session;
     bool is_writing;
-    bool is_feeding; // it speaks for the source of an external catalog
     tarn_token *token;
-    const char *principal;  // for the logs
-    tarn_map grants;        // from a record's id to its tarn_privileges
-    tarn_policies policies; // that the caller is under, on any table
+    const char *principal; // for the logs
+    tarn_actor actor;
     tarn_record *catalog;
     LIST(tarn_target) targets; // the first is the path's
     bool was_overtaken;        // set with a conflict that is gone if the request is simply handled again
@@ -108,6 +104,11 @@ tarn_handler tarn_call_claim_key, tarn_call_note_reply;
 tarn_error *tarn_call_open_session(tarn_call *call, bool writes);
 void tarn_call_close_session(tarn_call *call);
 
+/* Applies a change as the caller, in the call's session, which writes. */
+tarn_error *tarn_call_apply(tarn_call *call, tarn_catalog_change *change);
+/* Returns `err`, an error of the call's session. If a rule of the catalog refused, the call gets that one's status. */
+tarn_error *tarn_call_note_refusal(tarn_call *call, tarn_error *err);
+
 const char *tarn_token_hash(tarn_arena *arena, const char *token);
 tarn_error *tarn_call_authenticate(tarn_call *call);
 tarn_error *tarn_call_authorize(tarn_call *call);
@@ -117,11 +118,10 @@ tarn_error *tarn_call_resolve(tarn_call *call, tarn_target *target);
 tarn_target tarn_call_top(const tarn_call *call);
 void tarn_call_descend(const tarn_call *call, tarn_target *target, tarn_record *record);
 /* What the caller holds on a child of a target. */
-tarn_privileges tarn_call_held(const tarn_call *call, const tarn_target *parent, const char *child_id);
+tarn_privileges tarn_call_held(const tarn_call *call, const tarn_target *parent, const tarn_record *child);
 /* The row filters and masks that the caller is under on a table. With any, it may see the table's name, comments and
  * columns, and nothing else: no keys, location, properties, statistics, history or files. Needs no session. */
 tarn_policies tarn_call_policies(const tarn_call *call, const char *record_id);
-tarn_error *tarn_call_read_policies(tarn_call *call);
 tarn_error *tarn_call_restrict(tarn_call *call, tarn_target *target);
 tarn_error *tarn_call_refuse_restricted(tarn_call *call, const tarn_target *target);
 tarn_error *tarn_call_forbid(tarn_call *call, const tarn_target *target, tarn_privileges lacking);

@@ -9,7 +9,7 @@
 #define TARN_MEMO_REQUEST "request"         // by principal and idempotency key: its outcome
 #define TARN_MEMO_VERSION "version"         // by a stand-in's snapshot id: the table's version behind it
 #define TARN_MEMO_COPY "copy"               // by a digest of policies and schema: see copy_files.h
-#define TARN_MEMO_FOLDER "folder"           // by URL, removed when this expires: its catalog's definition, if any
+#define TARN_MEMO_FOLDER "folder"           // by URL, removed when this expires: its catalog's settings, if any
 #define TARN_MEMO_MAINTENANCE "maintenance" // the one of its kind: no round begins until it expires
 
 /* `maintenance_ms` is the time between rounds, or 0 for none. */

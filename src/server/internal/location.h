@@ -4,26 +4,19 @@
 
 #include "server/internal/call.h"
 
-/* Where the lake puts new tables. */
-const char *tarn_lake_warehouse(tarn_server *server, tarn_arena *arena);
-
 /* Refuses a normalized URL that has a second spelling, or that an access policy would misread. */
 tarn_error *tarn_location_check_spelling(const char *url);
 /* Normalizes a client's URL, and refuses it unless it is at or below one of the server's roots. */
 tarn_error *tarn_location_confine(tarn_call *call, const char *given, const char **out);
-/* The same for a new location in the call's catalog, or a file there. `owner_id` may be NULL. Needs a session. */
+/* The same for a new location in the call's catalog, or a file there, as a change would check it.
+ * `owner_id` may be NULL. Needs a session. */
 tarn_error *tarn_location_claim(tarn_call *call, const char *given, const char *owner_id, const char **out);
 /* The part of that which refuses a normalized URL at, above or below what is taken or reserved. */
-tarn_error *tarn_location_check_unclaimed(tarn_call *call, const char *url, const char *owner_id);
+tarn_error *tarn_location_check_free(tarn_call *call, const char *url);
 /* A new folder in the call's catalog. `*uuid` is part of its name. */
-tarn_error *tarn_location_new(tarn_call *call, const char *name, const char **uuid, const char **out);
-/* Whether this looks like such a folder, which a DROP in SQL then clears. */
-bool tarn_location_is_managed(tarn_call *call, const char *location, const char *uuid);
+const char *tarn_location_new(tarn_call *call, const char *name, const char **uuid);
 
 const char *tarn_record_location(tarn_call *call, const tarn_record *record);
-/* Its location, and then its former ones. Needs a session. */
-tarn_error *tarn_record_folders(tarn_call *call, const tarn_record *record, tarn_strings *out);
 
 /* What the management API was told of a catalog: "properties", "storageConfigInfo" and "entityVersion". Never NULL. */
 json_t *tarn_catalog_settings(tarn_call *call, const tarn_record *catalog);
-#define TARN_BASE_LOCATION "default-base-location"

@@ -12,8 +12,6 @@
 #include <semaphore.h>
 #include <stdatomic.h>
 
-#define TARN_AUDIT_FILE "audit.jsonl"
-
 enum { TARN_SIGN_IN_SLOTS = 4096, TARN_STATUS_CLASSES = 4 /* 2xx to 5xx */ };
 
 typedef struct {
@@ -43,8 +41,8 @@ struct tarn_server {
     tarn_minter *minter;
     struct tarn_gateways *gateways;
     struct tarn_snapshots *snapshots;
-    struct tarn_issuer *issuer;      // may be NULL
-    tarn_cache *documents, *answers; // see documents.h and repeats.h
+    struct tarn_issuer *issuer; // may be NULL
+    tarn_cache *documents;      // see documents.h
     LIST(tarn_endpoint) endpoints;
 
     tarn_sign_in_failures failures[TARN_SIGN_IN_SLOTS];

@@ -10,7 +10,7 @@ enum { MAX_LINKS_IN_AN_EVENT = 10000 };
 static tarn_privileges held_on(const tarn_call *call, tarn_records ancestry) {
     tarn_target target = tarn_call_top(call);
     EACH(record, ancestry) tarn_call_descend(call, &target, record);
-    return target.held;
+    return target.rights.held;
 }
 
 static bool shows(void *viewer, tarn_records ancestry) {
@@ -24,7 +24,7 @@ static tarn_graph graph_of(tarn_call *call) {
 }
 
 tarn_error *tarn_serve_demand_any_grant(tarn_call *call) {
-    if (call->token->is_admin || call->grants.count) return NULL;
+    if (call->actor.is_admin || call->actor.grants.count) return NULL;
     return tarn_call_forbid(call, call->targets.items, TARN_BROWSE);
 }
 

@@ -9,10 +9,6 @@
 
 #define CATALOG_ADMIN_ROLE "catalog_admin"
 
-static bool is_the_lake(const tarn_record *catalog) {
-    return !strcmp(catalog->id, TARN_ROOT_ID);
-}
-
 static const char *storage_type(const char *url) {
     static const tarn_property types[] = {{"s3:", "S3"}, {"gs:", "GCS"}, {"abfss:", "AZURE"}};
     for (size_t i = 0; i < COUNT(types); i++)
@@ -22,9 +18,8 @@ static const char *storage_type(const char *url) {
 
 static json_t *catalog_json(tarn_call *call, const tarn_record *catalog) {
     const tarn_server *server = call->server;
-    json_t *json =
-        json_pack("{s:s, s:s}", "type", catalog->is_external ? "EXTERNAL" : "INTERNAL", "name", catalog->name);
-    if (!catalog->definition)
+    json_t *json = json_pack("{s:s, s:s}", "type", catalog->is_mirror ? "EXTERNAL" : "INTERNAL", "name", catalog->name);
+    if (!catalog->settings)
         json_object_update_new(json, json_pack("{s:{s:s}, s:{s:s, s:o}, s:i}", "properties", TARN_BASE_LOCATION,
                                                server->warehouse, "storageConfigInfo", "storageType",
                                                storage_type(server->warehouse), "allowedLocations",
@@ -53,20 +48,23 @@ static tarn_error *store(tarn_call *call, tarn_record *catalog, json_t *properti
     TRY(check_storage(call, storage));
     json_auto_t *settings = json_pack("{s:O, s:O, s:I}", "properties", properties, "storageConfigInfo", storage,
                                       "entityVersion", (json_int_t)version);
-    catalog->definition = tarn_json_dump(call->arena, settings);
-    tarn_error *err = tarn_record_put(call->session, catalog);
-    if (tarn_error_catch(&err, TARN_EXISTS))
-        return tarn_fail(TARN_EXISTS, "catalog \"%s\" already exists", catalog->name);
-    return err ?: tarn_call_reply(call, catalog_json(call, catalog));
+    catalog->settings = tarn_json_dump(call->arena, settings);
+    tarn_catalog_change change = {version == 1 ? TARN_CREATE_RECORD : TARN_ALTER_RECORD, *catalog};
+    TRY(tarn_call_apply(call, &change));
+    return tarn_call_reply(call, catalog_json(call, catalog));
 }
 
 /* Scripts written for Polaris count on this role. */
 static tarn_error *add_admin_role(tarn_call *call, const tarn_record *catalog) {
-    tarn_grantee role = {.kind = TARN_CATALOG_ROLE, .catalog_id = catalog->id, .name = CATALOG_ADMIN_ROLE};
-    TRY(tarn_access_create(call->session, call->arena, &role));
-    TRY(tarn_grant_set(call->session, role.id, (tarn_grant){catalog->id, "CATALOG_MANAGE_ACCESS"}, true));
-    TRY(tarn_grant_set(call->session, role.id, (tarn_grant){catalog->id, "CATALOG_MANAGE_METADATA"}, true));
-    return tarn_grantee_set_member(call->session, role.id, TARN_ADMIN_ROLE, true);
+    const char *id = tarn_random_uuid(call->arena);
+    tarn_catalog_change changes[] = {
+        {TARN_CREATE_GRANTEE, .grantee = {id, TARN_CATALOG_ROLE, catalog->id, CATALOG_ADMIN_ROLE}},
+        {TARN_GRANT, .role_id = id, .grant = {catalog->id, "CATALOG_MANAGE_ACCESS"}},
+        {TARN_GRANT, .role_id = id, .grant = {catalog->id, "CATALOG_MANAGE_METADATA"}},
+        {TARN_ADD_MEMBER, .role_id = id, .member_id = TARN_ADMIN_ROLE},
+    };
+    for (size_t i = 0; i < COUNT(changes); i++) TRY(tarn_call_apply(call, &changes[i]));
+    return NULL;
 }
 
 tarn_error *tarn_polaris_create_catalog(tarn_call *call) {
@@ -76,8 +74,8 @@ tarn_error *tarn_polaris_create_catalog(tarn_call *call) {
     TRY(tarn_call_bind(call, given, fields, &catalog));
     TRY(tarn_check_name("catalog", catalog.name));
     const char *type = json_string_value(json_object_get(given, "type")) ?: "INTERNAL";
-    catalog.is_external = !strcmp(type, "EXTERNAL");
-    if (!catalog.is_external && strcmp(type, "INTERNAL") != 0)
+    catalog.is_mirror = !strcmp(type, "EXTERNAL");
+    if (!catalog.is_mirror && strcmp(type, "INTERNAL") != 0)
         return tarn_fail(TARN_INVALID, "a catalog's type must be INTERNAL or EXTERNAL");
     if (json_is_object(json_object_get(given, "connectionConfigInfo")))
         return tarn_error_hint(tarn_fail(TARN_UNSUPPORTED, "\"connectionConfigInfo\" is not supported"),
@@ -101,7 +99,7 @@ tarn_error *tarn_polaris_get_catalog(tarn_call *call) {
 }
 
 tarn_error *tarn_polaris_update_catalog(tarn_call *call) {
-    if (!call->catalog->definition)
+    if (!call->catalog->settings)
         return tarn_fail(TARN_INVALID, "cannot change catalog \"%s\": its settings are the server's own",
                          call->catalog->name);
     json_t *settings = tarn_catalog_settings(call, call->catalog);
@@ -114,17 +112,9 @@ tarn_error *tarn_polaris_update_catalog(tarn_call *call) {
     TRY(tarn_polaris_read_properties(call, call->body, &properties));
     json_object_update_missing_new(
         properties, json_pack("{s:O}", TARN_BASE_LOCATION, json_object_get(old_properties, TARN_BASE_LOCATION)));
-    bool moves = !json_equal(storage, old_storage) || !json_equal(json_object_get(properties, TARN_BASE_LOCATION),
-                                                                  json_object_get(old_properties, TARN_BASE_LOCATION));
-    if (moves && !call->token->is_admin) return tarn_call_forbid(call, call->targets.items, SERVICE_MANAGE_ACCESS);
     return store(call, call->catalog, properties, storage, version + 1);
 }
 
 tarn_error *tarn_polaris_drop_catalog(tarn_call *call) {
-    if (is_the_lake(call->catalog)) return tarn_fail(TARN_INVALID, "cannot drop catalog \"lake\": every lake has it");
-    tarn_records namespaces;
-    TRY(tarn_record_list(call->session, call->catalog->id, true, &namespaces));
-    if (namespaces.count)
-        return tarn_fail(TARN_INVALID, "cannot drop catalog \"%s\": it still has namespaces", call->catalog->name);
-    return tarn_record_delete(call->session, call->catalog->id);
+    return tarn_call_apply(call, &(tarn_catalog_change){TARN_DROP_RECORD, *call->catalog});
 }

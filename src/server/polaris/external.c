@@ -20,7 +20,7 @@ static tarn_strings name_in_path(tarn_call *call) {
 /* Neither the table nor its namespace need exist, so the privileges are needed on the catalog. */
 tarn_error *tarn_external_demand_notification(tarn_call *call) {
     *call->targets.items = (tarn_target){.needs = call->endpoint->route->needs};
-    call->is_feeding = true;
+    call->actor.feeds_mirror = true;
     return NULL;
 }
 
@@ -35,7 +35,7 @@ static tarn_error *make_namespaces(tarn_call *call, tarn_strings name) {
         TRY(aim_at(call, (tarn_target){TARN_NAMESPACE_RECORD, {name.items, count}, .is_to_be = true}));
         const tarn_target *target = call->targets.items;
         tarn_record made = {tarn_random_uuid(call->arena), target->parent_id, name.items[count - 1], target->kind};
-        if (!target->record) TRY(tarn_record_put(call->session, &made));
+        if (!target->record) TRY(tarn_call_apply(call, &(tarn_catalog_change){TARN_CREATE_RECORD, made}));
     }
     return tarn_session_commit(call->session);
 }
@@ -55,7 +55,7 @@ static tarn_error *stamp(tarn_call *call, void *context) {
     TRY(tarn_record_find(call->session, target->parent_id, tarn_name_last(target->name), false, &table));
     TRY(check_is_later(table, as_of_ms));
     table->properties = tarn_text_format(call->arena, "{\"" AS_OF "\":\"%" PRId64 "\"}", as_of_ms);
-    return tarn_record_put(call->session, table);
+    return tarn_call_apply(call, &(tarn_catalog_change){TARN_ALTER_RECORD, *table});
 }
 
 tarn_error *tarn_external_put(tarn_call *call, tarn_strings name, const char *metadata_url, int64_t as_of_ms) {
@@ -70,7 +70,7 @@ static tarn_error *drop(tarn_call *call, int64_t as_of_ms) {
     TRY(tarn_call_open_session(call, true));
     TRY(aim_at(call, (tarn_target){TARN_TABLE_RECORD, name_in_path(call), TABLE_DROP}));
     TRY(check_is_later(call->targets.items->record, as_of_ms));
-    TRY(tarn_record_delete(call->session, call->targets.items->record->id));
+    TRY(tarn_call_apply(call, &(tarn_catalog_change){TARN_DROP_RECORD, *call->targets.items->record}));
     return tarn_session_commit(call->session);
 }
 
@@ -94,7 +94,7 @@ tarn_error *tarn_external_notify(tarn_call *call) {
     static const tarn_json_field fields[] = {FIELD(payload, metadata_url, "metadata-location", OPTIONAL),
                                              FIELD(payload, as_of_ms, "timestamp", REQUIRED),
                                              {0}};
-    if (!call->catalog->is_external)
+    if (!call->catalog->is_mirror)
         return tarn_fail(TARN_INVALID, "catalog \"%s\" takes no notifications: it is not external",
                          call->catalog->name);
     const char *type = json_string_value(json_object_get(call->body, "notification-type"));

@@ -32,8 +32,9 @@ typedef struct {
 
 /* The server's own, with every privilege. */
 static tarn_call own_call(tarn_server *server, tarn_arena *arena, tarn_record *catalog) {
-    static tarn_token token = {.is_admin = true};
-    return (tarn_call){server, arena, .token = &token, .catalog = catalog, .is_feeding = true};
+    tarn_call call = {server, arena, .actor = tarn_actor_owner("server", "follow"), .catalog = catalog};
+    call.actor.feeds_mirror = true;
+    return call;
 }
 
 static bool is_current(tarn_call *call, tarn_strings name, const char *url) {
@@ -74,15 +75,15 @@ static tarn_error *copy_below(sweep *self, tarn_strings parent) {
     return NULL;
 }
 
-static tarn_error *forget_unlisted(sweep *self, tarn_session *session, const char *parent_id, tarn_strings parent) {
+static tarn_error *forget_unlisted(sweep *self, tarn_call *call, const char *parent_id, tarn_strings parent) {
     for (int namespaces = 0; namespaces <= 1; namespaces++) {
         tarn_records records;
-        TRY(tarn_record_list(session, parent_id, namespaces, &records));
+        TRY(tarn_record_list(call->session, parent_id, namespaces, &records));
         EACH(record, records) {
             tarn_strings name = tarn_name_child(self->arena, parent, record->name);
-            if (namespaces) TRY(forget_unlisted(self, session, record->id, name));
+            if (namespaces) TRY(forget_unlisted(self, call, record->id, name));
             if (!tarn_map_get(&self->listed[namespaces], tarn_name_key(self->arena, name)))
-                TRY(tarn_record_delete(session, record->id));
+                TRY(tarn_call_apply(call, &(tarn_catalog_change){TARN_DROP_RECORD, *record}));
         }
     }
     return NULL;
@@ -93,7 +94,7 @@ static tarn_error *follow_once(tarn_call *call, const pairing *of) {
     sweep self = {call->server, of, call->arena, {{call->arena}, {call->arena}}};
     TRY(copy_below(&self, (tarn_strings){0}));
     TRY(tarn_call_open_session(call, true));
-    TRY(forget_unlisted(&self, call->session, of->copy->id, (tarn_strings){0}));
+    TRY(forget_unlisted(&self, call, of->copy->id, (tarn_strings){0}));
     return tarn_session_commit(call->session);
 }
 
@@ -129,11 +130,13 @@ static tarn_error *ensure_copy(tarn_server *server, tarn_arena *arena, const cha
     TRY(tarn_check_name("catalog", name));
     TRY(tarn_metastore_write(server->metastore, arena, &session));
     TRY(tarn_record_find(session, TARN_CATALOGS_ID, name, true, out));
-    if (*out && (*out)->is_external) return NULL;
+    if (*out && (*out)->is_mirror) return NULL;
     if (*out) return tarn_fail(TARN_INVALID, "catalog \"%s\" cannot follow another: it is not external", name);
     *out = NEW(arena, tarn_record);
-    **out = (tarn_record){tarn_random_uuid(arena), TARN_CATALOGS_ID, name, TARN_NAMESPACE_RECORD, .is_external = true};
-    TRY(tarn_record_put(session, *out));
+    **out = (tarn_record){tarn_random_uuid(arena), TARN_CATALOGS_ID, name, TARN_NAMESPACE_RECORD, .is_mirror = true};
+    tarn_actor owner = tarn_actor_owner("server", "follow");
+    tarn_catalog_change change = {TARN_CREATE_RECORD, **out};
+    TRY(tarn_metastore_apply(session, &owner, TARN_ONE_CHANGE(&change)));
     return tarn_session_commit(session);
 }
 

@@ -24,8 +24,8 @@ static const char *catalog_id(const tarn_call *call, tarn_grantee_kind kind) {
 }
 
 tarn_error *tarn_polaris_find(tarn_call *call, tarn_grantee_kind kind, tarn_grantee **out) {
-    return tarn_access_find(call->session, kind, catalog_id(call, kind),
-                            tarn_call_parameter(call, kinds[kind].parameter), out);
+    return tarn_grantee_require(call->session, kind, catalog_id(call, kind),
+                                tarn_call_parameter(call, kinds[kind].parameter), out);
 }
 
 static json_t *grantee_json(const tarn_grantee *grantee) {
@@ -41,8 +41,10 @@ static tarn_error *reply_list(tarn_call *call, tarn_grantee_kind kind, tarn_gran
 }
 
 /* Without a `secret`, one is generated. */
-static tarn_error *reply_new_secret(tarn_call *call, tarn_grantee *principal, const char *secret) {
-    TRY(tarn_access_set_secret(call->session, call->arena, principal, &secret));
+static tarn_error *reply_new_secret(tarn_call *call, tarn_catalog_change change, const char *secret) {
+    const tarn_grantee *principal = &change.grantee;
+    TRY(tarn_secret_set(call->arena, &change.grantee, &secret));
+    TRY(tarn_call_apply(call, &change));
     return tarn_call_reply(call, json_pack("{s:o, s:{s:s, s:s}}", "principal", grantee_json(principal), "credentials",
                                            "clientId", principal->client_id, "clientSecret", secret));
 }
@@ -83,14 +85,14 @@ tarn_error *tarn_polaris_list(tarn_call *call) {
 }
 
 tarn_error *tarn_polaris_create(tarn_call *call) {
-    tarn_grantee grantee = {0};
-    TRY(read_grantee(call, kind_of(call), &grantee));
+    tarn_catalog_change change = {TARN_CREATE_GRANTEE};
+    TRY(read_grantee(call, kind_of(call), &change.grantee));
     if (json_is_true(json_object_get(call->body, "credentialRotationRequired")))
         return tarn_fail(TARN_UNSUPPORTED, "\"credentialRotationRequired\" is not supported");
-    TRY(tarn_access_create(call->session, call->arena, &grantee));
     call->status = 201;
-    if (grantee.kind == TARN_PRINCIPAL) return reply_new_secret(call, &grantee, NULL);
-    return tarn_call_reply(call, grantee_json(&grantee));
+    if (change.grantee.kind == TARN_PRINCIPAL) return reply_new_secret(call, change, NULL);
+    TRY(tarn_call_apply(call, &change));
+    return tarn_call_reply(call, grantee_json(&change.grantee));
 }
 
 tarn_error *tarn_polaris_get(tarn_call *call) {
@@ -111,28 +113,26 @@ tarn_error *tarn_polaris_update(tarn_call *call) {
     TRY(tarn_polaris_find(call, kind_of(call), &grantee));
     TRY(tarn_polaris_check_version(call, grantee->version++));
     TRY(take_properties(call, call->body, grantee));
-    TRY(tarn_grantee_put(call->session, grantee));
+    TRY(tarn_call_apply(call, &(tarn_catalog_change){TARN_ALTER_GRANTEE, .grantee = *grantee}));
     return tarn_call_reply(call, grantee_json(grantee));
 }
 
 tarn_error *tarn_polaris_drop(tarn_call *call) {
     tarn_grantee *grantee;
     TRY(tarn_polaris_find(call, kind_of(call), &grantee));
-    return tarn_access_drop(call->session, grantee);
+    return tarn_call_apply(call, &(tarn_catalog_change){TARN_DROP_GRANTEE, .grantee = *grantee});
 }
 
-/* Not with a token that is limited to one role, since the new secret would give them all, nor with an issuer's,
- * since the secret would outlast the issuer's say. */
+/* Whether this token of the principal's may do that, the change itself decides. */
 tarn_error *tarn_polaris_demand_self(tarn_call *call) {
-    if (call->token->hash && !call->token->role_id && !strcmp(call->principal, tarn_call_parameter(call, "principal")))
-        call->targets.items->needs = 0;
+    if (!strcmp(call->principal, tarn_call_parameter(call, "principal"))) call->targets.items->needs = 0;
     return NULL;
 }
 
 tarn_error *tarn_polaris_rotate(tarn_call *call) {
     tarn_grantee *principal;
     TRY(tarn_polaris_find(call, TARN_PRINCIPAL, &principal));
-    return reply_new_secret(call, principal, NULL);
+    return reply_new_secret(call, (tarn_catalog_change){TARN_ALTER_GRANTEE, .grantee = *principal}, NULL);
 }
 
 tarn_error *tarn_polaris_reset(tarn_call *call) {
@@ -142,7 +142,7 @@ tarn_error *tarn_polaris_reset(tarn_call *call) {
     static const tarn_json_field fields[] = {
         FIELD(keys, client_id, "clientId", OPTIONAL), FIELD(keys, secret, "clientSecret", OPTIONAL), {0}};
     keys given = {0};
-    tarn_grantee *principal, *holder;
+    tarn_grantee *principal;
     if (call->body) TRY(tarn_call_bind(call, call->body, fields, &given));
     json_object_del(call->body, "clientSecret"); // the body goes to the logs
     TRY(tarn_polaris_find(call, TARN_PRINCIPAL, &principal));
@@ -150,10 +150,7 @@ tarn_error *tarn_polaris_reset(tarn_call *call) {
     TRY(tarn_check_name("client", principal->client_id));
     if (strchr(principal->client_id, ':') || tarn_text_equal(given.secret, ""))
         return tarn_fail(TARN_INVALID, "a client id cannot hold a colon, nor a secret be empty");
-    TRY(tarn_grantee_find_client(call->session, principal->client_id, &holder));
-    if (holder && strcmp(holder->id, principal->id) != 0)
-        return tarn_fail(TARN_EXISTS, "another principal has the client id \"%s\"", principal->client_id);
-    return reply_new_secret(call, principal, given.secret);
+    return reply_new_secret(call, (tarn_catalog_change){TARN_ALTER_GRANTEE, .grantee = *principal}, given.secret);
 }
 
 tarn_error *tarn_polaris_list_roles(tarn_call *call) {
@@ -176,14 +173,15 @@ tarn_error *tarn_polaris_assign(tarn_call *call) {
     tarn_grantee *member, *role, named = {0};
     TRY(tarn_polaris_find(call, kind_of(call), &member));
     TRY(read_grantee(call, member->kind + 1, &named));
-    TRY(tarn_access_find(call->session, named.kind, named.catalog_id, named.name, &role));
+    TRY(tarn_grantee_require(call->session, named.kind, named.catalog_id, named.name, &role));
     call->status = 201;
-    return tarn_grantee_set_member(call->session, role->id, member->id, true);
+    return tarn_call_apply(call, &(tarn_catalog_change){TARN_ADD_MEMBER, .role_id = role->id, .member_id = member->id});
 }
 
 tarn_error *tarn_polaris_unassign(tarn_call *call) {
     tarn_grantee *member, *role;
     TRY(tarn_polaris_find(call, kind_of(call), &member));
     TRY(tarn_polaris_find(call, member->kind + 1, &role));
-    return tarn_grantee_set_member(call->session, role->id, member->id, false);
+    return tarn_call_apply(call,
+                           &(tarn_catalog_change){TARN_REMOVE_MEMBER, .role_id = role->id, .member_id = member->id});
 }

@@ -34,12 +34,13 @@ tarn_error *tarn_polaris_demand_securable(tarn_call *call) {
 
 static tarn_error *set_grant(tarn_call *call, bool is_granted) {
     const tarn_record *record = call->targets.items->record;
-    tarn_grant grant = {record->id, grant_text(call, "privilege")};
+    tarn_granted_privilege grant = {record->id, grant_text(call, "privilege")};
     tarn_grantee *role;
     TRY(tarn_polaris_find(call, TARN_CATALOG_ROLE, &role));
     TRY(tarn_privilege_check(grant.privilege, record));
     call->status = 201;
-    return tarn_grant_set(call->session, role->id, grant, is_granted);
+    return tarn_call_apply(
+        call, &(tarn_catalog_change){is_granted ? TARN_GRANT : TARN_REVOKE, .role_id = role->id, .grant = grant});
 }
 
 tarn_error *tarn_polaris_grant(tarn_call *call) {

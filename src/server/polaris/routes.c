@@ -49,4 +49,4 @@ static const tarn_route routes[] = {
     {0},
 };
 
-const tarn_api tarn_polaris_api = {"/api/management/v1", routes, tarn_iceberg_error_body};
+const tarn_api tarn_polaris_api = {"/api/management/v1", routes, tarn_iceberg_error_body, "polaris"};

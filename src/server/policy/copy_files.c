@@ -248,7 +248,7 @@ static tarn_error *make_copies(planner *self, data_files files) {
     TRY(keep_visibly_matching(self, &files));
     if (!files.count) return NULL;
     const char *folder = tarn_url_join(self->arena, self->request->stand_in->location, tarn_random_uuid(self->arena));
-    tarn_memo removal = {TARN_MEMO_FOLDER, folder, call->catalog->definition ?: "", tarn_time_now_ms() + ABANDONED_MS};
+    tarn_memo removal = {TARN_MEMO_FOLDER, folder, call->catalog->settings ?: "", tarn_time_now_ms() + ABANDONED_MS};
     TRY(tarn_call_remember(call, &removal));
     json_t *copies = tarn_json_keep(self->arena, json_array());
     tarn_error *err = write_copies(self, folder, files, copies);

@@ -7,10 +7,6 @@
 #include <string.h>
 #include <strings.h>
 
-const char *tarn_policy_kind(const tarn_policy *policy) {
-    return policy->column ? "column mask" : "row filter";
-}
-
 /* It may end in a comment. */
 static const char *enclosed(tarn_arena *arena, const char *expression) {
     return tarn_text_format(arena, "(%s\n)", expression);
@@ -55,7 +51,8 @@ static bool has_name_inside(const tarn_fields *fields, const char *name) {
 
 /* Given a name that is misspelt, struct_update adds a field, the cast drops it, and nothing is masked. */
 static tarn_error *check_updated_fields(const binder *self, json_t *call) {
-    if (strcasecmp(json_string_value(json_object_get(call, "function_name")) ?: "", "struct_update") != 0) return NULL;
+    const char *function = json_string_value(json_object_get(call, "function_name")) ?: "";
+    if (!self->schema->fields.count || strcasecmp(function, "struct_update") != 0) return NULL;
     size_t i;
     json_t *argument;
     json_array_foreach(json_object_get(call, "arguments"), i, argument) {
@@ -159,12 +156,13 @@ static tarn_error *check_expression(const binder *self, const tarn_policy *polic
     TRY(parse(engine, &scratch, policy->expression, &tree));
     TRY(parse(engine, &scratch, enclosed(&scratch, policy->expression), &tree));
     TRY(check_tree(self, tree));
-    return check_types(engine, self, policy);
+    return self->schema->fields.count ? check_types(engine, self, policy) : NULL;
 }
 
 tarn_error *tarn_policy_bind(tarn_arena *arena, const tarn_schema *schema, tarn_policy *policy) {
-    binder self = {arena, schema, tarn_json_keep(arena, json_object())};
-    if (policy->column) {
+    static const tarn_schema no_columns;
+    binder self = {arena, schema ?: &no_columns, tarn_json_keep(arena, json_object())};
+    if (schema && policy->column) {
         const tarn_field *field = tarn_fields_find(&schema->fields, policy->column);
         if (!field)
             return tarn_error_hint(tarn_fail(TARN_NOT_FOUND, "column \"%s\" does not exist", policy->column),
@@ -173,7 +171,7 @@ tarn_error *tarn_policy_bind(tarn_arena *arena, const tarn_schema *schema, tarn_
         bind_column(&self, field);
     }
     TRY_CTX(check_expression(&self, policy), "checking the %s \"%s\"", tarn_policy_kind(policy), policy->name);
-    policy->bindings = tarn_json_dump(arena, self.bindings);
+    policy->bindings = schema ? tarn_json_dump(arena, self.bindings) : NULL;
     return NULL;
 }
 

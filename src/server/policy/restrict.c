@@ -3,41 +3,43 @@
 #include "catalog/name.h"
 #include "server/internal/call.h"
 
-#include <string.h>
-
 enum {
     CHANGES_TABLE = TABLE_WRITE_DATA | TABLE_WRITE_PROPERTIES | TABLE_DROP | UNITY_MODIFY,
-    TELLS_NOTHING = TABLE_CREATE | CATALOG_MANAGE_ACCESS,
+    CREATES = TABLE_CREATE | VIEW_CREATE,
 };
 
-/* By the principal's roles and not the token's, or a narrower scope would be a way out. */
-tarn_error *tarn_call_read_policies(tarn_call *call) {
-    call->policies = (tarn_policies){0};
-    return call->token->is_admin ? NULL
-                                 : tarn_policy_list_binding(call->session, call->token->principal_id, &call->policies);
-}
-
 tarn_policies tarn_call_policies(const tarn_call *call, const char *record_id) {
-    tarn_policies found = {0};
-    EACH(policy, call->policies)
-        if (!strcmp(policy->record_id, record_id)) PUSH(call->arena, &found, *policy);
-    return found;
+    return tarn_actor_policies_on(&call->actor, record_id);
 }
 
 tarn_error *tarn_call_refuse_restricted(tarn_call *call, const tarn_target *target) {
-    const tarn_policy *policy = target->policies.items;
-    tarn_error *err = REFUSE(call, 403, "ForbiddenException", "principal \"%s\" is under the %s \"%s\" on table \"%s\"",
-                             call->principal, policy->column ? "column mask" : "row filter", policy->name,
-                             tarn_name_text(call->arena, target->name));
-    return tarn_error_hint(err, "It can only read the table, through the Iceberg REST catalog's scan planning.");
+    call->status = 403;
+    call->error_type = "ForbiddenException";
+    return tarn_actor_is_restricted(&call->actor, target->policies.items, tarn_name_text(call->arena, target->name));
+}
+
+/* The keys with which it would write a new table would also read all that others add later. */
+static tarn_error *check_free_name(tarn_call *call, tarn_target *target) {
+    tarn_strings full_name = {0};
+    PUSH(call->arena, &full_name, call->catalog->name);
+    EACH(part, target->name) PUSH(call->arena, &full_name, *part);
+    target->policies = tarn_actor_policies_on_name(&call->actor, full_name);
+    return target->policies.count ? tarn_call_refuse_restricted(call, target) : NULL;
 }
 
 tarn_error *tarn_call_restrict(tarn_call *call, tarn_target *target) {
-    target->policies = target->record ? tarn_call_policies(call, target->record->id) : (tarn_policies){0};
-    if (!target->policies.count) return NULL;
-    target->may_read_copy = target->held & TABLE_READ_DATA;
-    target->held &= ~(tarn_privileges)(CHANGES_TABLE | TABLE_READ_DATA);
-    bool is_harmless = target->needs && !(target->needs & ~(tarn_privileges)TELLS_NOTHING);
-    bool is_provided_for = call->endpoint->route->obeys_policies && !(target->needs & CHANGES_TABLE);
-    return is_harmless || is_provided_for ? NULL : tarn_call_refuse_restricted(call, target);
+    target->policies = (tarn_policies){0};
+    if (!call->actor.policies.count) return NULL;
+    if (!target->record) return target->needs & CREATES ? check_free_name(call, target) : NULL;
+    if (!tarn_call_policies(call, target->record->id).count) return NULL;
+    tarn_permissions permissions;
+    TRY(tarn_actor_permissions(call->session, &call->actor, target->record, &permissions));
+    target->policies = permissions.policies;
+    target->may_read_copy = permissions.may_read;
+    target->rights.held &= permissions.held;
+    bool tells_nothing = target->needs && !(target->needs & ~(tarn_privileges)(CREATES | CATALOG_MANAGE_ACCESS));
+    // The client runs a view's query, so no policy could be applied to it.
+    bool is_provided_for = call->endpoint->route->obeys_policies && !(target->needs & CHANGES_TABLE) &&
+                           target->record->kind == TARN_TABLE_RECORD;
+    return tells_nothing || is_provided_for ? NULL : tarn_call_refuse_restricted(call, target);
 }

@@ -25,13 +25,12 @@ tarn_error *tarn_uc_list_catalogs(tarn_call *call) {
     TRY(tarn_uc_page_of(call, TARN_CATALOGS_ID, true, &page, &catalogs));
     json_auto_t *items = json_array();
     EACH(catalog, catalogs)
-        json_array_append_new(items,
-                              catalog_json(call, catalog, tarn_call_held(call, call->targets.items, catalog->id)));
+        json_array_append_new(items, catalog_json(call, catalog, tarn_call_held(call, call->targets.items, catalog)));
     return tarn_uc_page_reply(call, &page, "catalogs", items);
 }
 
 tarn_error *tarn_uc_get_catalog(tarn_call *call) {
-    return tarn_call_reply(call, catalog_json(call, call->catalog, call->targets.items->held));
+    return tarn_call_reply(call, catalog_json(call, call->catalog, call->targets.items->rights.held));
 }
 
 tarn_error *tarn_uc_retitle(tarn_call *call, const char *kind, tarn_record *record) {
@@ -40,14 +39,10 @@ tarn_error *tarn_uc_retitle(tarn_call *call, const char *kind, tarn_record *reco
     const char *old_name = record->name;
     TRY(tarn_call_bind(call, call->body, fields, record));
     if (tarn_text_equal(record->comment, "")) record->comment = NULL;
-    if (strcmp(record->name, old_name) != 0) {
-        TRY(tarn_uc_check_name(kind, record->name));
-        if (!*record->id || !strcmp(record->id, TARN_DEFAULT_NAMESPACE))
-            return tarn_fail(TARN_INVALID, "cannot rename %s \"%s\": every lake has it", kind, old_name);
-    }
-    tarn_error *err = tarn_record_put(call->session, record);
-    if (!tarn_error_catch(&err, TARN_EXISTS)) return err;
-    return tarn_fail(TARN_EXISTS, "%s \"%s\" already exists", kind, record->name);
+    TRY(tarn_call_apply(call, &(tarn_catalog_change){TARN_ALTER_RECORD, *record}));
+    if (!strcmp(record->name, old_name)) return NULL;
+    TRY(tarn_uc_check_name(kind, record->name));
+    return tarn_call_apply(call, &(tarn_catalog_change){TARN_RENAME_RECORD, *record});
 }
 
 /* Unity confines a catalog's external tables no further than the server does. */
@@ -76,8 +71,8 @@ tarn_error *tarn_uc_create_catalog(tarn_call *call) {
     call->status = 200;
     TRY(tarn_record_find(call->session, TARN_CATALOGS_ID, given.name, true, &catalog));
     catalog->comment = given.comment;
-    TRY(tarn_record_put(call->session, catalog));
-    return tarn_call_reply(call, catalog_json(call, catalog, call->targets.items->held));
+    TRY(tarn_call_apply(call, &(tarn_catalog_change){TARN_ALTER_RECORD, *catalog}));
+    return tarn_call_reply(call, catalog_json(call, catalog, call->targets.items->rights.held));
 }
 
 static tarn_error *replace_properties(tarn_call *call, tarn_record *catalog, json_t *properties) {
@@ -90,14 +85,12 @@ static tarn_error *replace_properties(tarn_call *call, tarn_record *catalog, jso
     json_object_set(settings, "properties", properties);
     json_object_set_new(settings, "entityVersion",
                         json_integer(json_integer_value(json_object_get(settings, "entityVersion")) + 1));
-    catalog->definition = tarn_json_dump(call->arena, settings);
+    catalog->settings = tarn_json_dump(call->arena, settings);
     return NULL;
 }
 
 tarn_error *tarn_uc_update_catalog(tarn_call *call) {
     json_t *properties = NULL;
-    if (tarn_uc_text(call->body, "new_name") && !call->token->is_admin)
-        return tarn_call_forbid(call, call->targets.items, SERVICE_MANAGE_ACCESS);
     TRY(tarn_uc_refuse_fields(call, PARAMETERS("owner", "isolation_mode", "managed_encryption_settings")));
     TRY(tarn_polaris_read_properties(call, call->body, &properties));
     if (properties) TRY(replace_properties(call, call->catalog, properties));

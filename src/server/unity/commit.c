@@ -101,17 +101,21 @@ static tarn_error *record_change(tarn_call *call, tarn_uc_change *change) {
         call->was_overtaken = true;
         return tarn_fail(TARN_CONFLICT, "conflict: other commits keep changing table \"%s\"", seen->name);
     }
-    if (change->published >= 0) TRY(tarn_record_forget_commits(call->session, record->id, change->published));
+    if (change->published >= 0)
+        TRY(tarn_call_apply(call,
+                            &(tarn_catalog_change){TARN_FORGET_COMMITS, *record, .commit.number = change->published}));
     if (commit->url) {
-        const char *path = tarn_embedded_relative(change->table.entry.ref.location, commit->url);
-        TRY(tarn_record_add_commit(
-            call->session, record->id,
-            &(tarn_commit_record){commit->number, path, commit->size_bytes, commit->timestamp_ms}));
+        const char *path = tarn_location_relative(change->table.entry.ref.location, commit->url);
+        tarn_commit_record added = {commit->number, path, commit->size_bytes, commit->timestamp_ms};
+        TRY(tarn_call_apply(call, &(tarn_catalog_change){TARN_RATIFY_COMMIT, *record, .commit = added}));
         record->latest_number = commit->number;
     }
+    tarn_record before = *record;
     tarn_uc_table_annotate(call, &change->table, record, change->comment, change->properties);
     change->table.record = record;
-    return tarn_record_put(call->session, record);
+    if (tarn_text_equal(before.comment, record->comment) && tarn_text_equal(before.properties, record->properties))
+        return NULL;
+    return tarn_call_apply(call, &(tarn_catalog_change){TARN_ALTER_RECORD, *record});
 }
 
 static tarn_error *record_changes(tarn_call *call, void *all) {

@@ -1,6 +1,5 @@
 /* Creating Delta tables. For a managed one the server first stages a folder, in which the client writes version 0. */
 #include "base/random.h"
-#include "base/time.h"
 #include "base/url.h"
 #include "catalog/name.h"
 #include "catalog/paths.h"
@@ -10,8 +9,6 @@
 
 #include <string.h>
 
-enum { STAGED_FOR_MS = 7 * 24 * 3600 * 1000 };
-
 static tarn_error *check_new_name(tarn_call *call, const tarn_target *target) {
     TRY(tarn_uc_check_name("table", tarn_name_last(target->name)));
     return tarn_relation_check_free(call, target);
@@ -20,13 +17,10 @@ static tarn_error *check_new_name(tarn_call *call, const tarn_target *target) {
 static tarn_error *stage(tarn_call *call, tarn_staged_table *out) {
     const tarn_target *target = call->targets.items;
     TRY(check_new_name(call, target));
-    *out = (tarn_staged_table){.parent_id = target->parent_id,
-                               .name = tarn_name_last(target->name),
-                               .principal_id = call->token->principal_id,
-                               .expires_ms = tarn_time_now_ms() + STAGED_FOR_MS};
-    TRY(tarn_location_new(call, out->name, &out->id, &out->location));
-    TRY(tarn_location_claim(call, out->location, NULL, &out->location));
-    return tarn_staged_add(call->session, out);
+    *out = (tarn_staged_table){.name = tarn_name_last(target->name)};
+    TRY(tarn_location_confine(call, tarn_location_new(call, out->name, &out->id), &out->location));
+    return tarn_call_apply(
+        call, &(tarn_catalog_change){TARN_STAGE_TABLE, {out->id, target->parent_id, out->name}, .url = out->location});
 }
 
 tarn_error *tarn_uc_stage(tarn_call *call) {
@@ -44,7 +38,7 @@ tarn_error *tarn_uc_delta_stage(tarn_call *call) {
     TRY(stage(call, &staged));
     TRY(tarn_session_commit(call->session));
     tarn_call_close_session(call);
-    if (call->targets.items->held & TABLE_WRITE_DATA)
+    if (call->targets.items->rights.held & TABLE_WRITE_DATA)
         TRY(tarn_uc_delta_keys(call, PARAMETERS(staged.location), true, &credentials));
     return tarn_call_reply(
         call, json_pack("{s:s, s:s, s:s, s:O, s:{s:i, s:i, s:[s], s:[s, s]}, s:{s:s, s:s}}", "table-id", staged.id,
@@ -91,7 +85,7 @@ static tarn_error *draft(tarn_call *call, const creation *given, tarn_record *ou
                          .is_external = !is_managed,
                          .ratifies = is_managed};
     TRY(tarn_location_claim(call, given->location, NULL, &out->first_location));
-    out->location = tarn_embedded_relative(call->server->lake->local_folder, out->first_location);
+    out->location = tarn_location_relative(call->server->lake->local_folder, out->first_location);
     return is_managed ? find_staged(call, out->first_location, &out->id) : NULL;
 }
 
@@ -120,7 +114,7 @@ static tarn_error *keep_columns(tarn_call *call, json_t *columns, tarn_record *r
             !tarn_uc_text(column, "type_json"))
             return tarn_fail(TARN_INVALID, "each column needs a name, type_name, type_text and type_json");
     json_auto_t *definition = json_pack("{s:O}", "columns", columns);
-    record->definition = tarn_json_dump(call->arena, definition);
+    record->declared_columns = tarn_json_dump(call->arena, definition);
     return NULL;
 }
 
@@ -140,11 +134,10 @@ static tarn_error *record_table(tarn_call *call, tarn_record *record) {
     TRY(tarn_call_authorize(call));
     const tarn_target *target = call->targets.items;
     TRY(tarn_relation_check_free(call, target));
-    TRY(tarn_location_claim(call, record->first_location, NULL, &record->first_location));
     if (record->ratifies) TRY(find_staged(call, record->first_location, &record->id));
     record->parent_id = target->parent_id;
-    TRY(tarn_staged_delete(call->session, record->id));
-    TRY(tarn_record_put(call->session, record));
+    TRY(tarn_call_apply(call, &(tarn_catalog_change){TARN_CREATE_RECORD, *record, .url = record->first_location,
+                                                     .is_registered = record->is_external}));
     TRY(tarn_session_commit(call->session));
     tarn_call_close_session(call);
     return NULL;

@@ -128,14 +128,14 @@ tarn_error *tarn_uc_table_keys(tarn_call *call) {
     const tarn_target *target = call->targets.items;
     tarn_strings folders;
     if (target->kind == TARN_TABLE_RECORD) {
-        TRY(tarn_record_folders(call, target->record, &folders));
+        TRY(tarn_record_folders(call->session, target->record, &folders));
         return reply_keys(call, folders);
     }
     tarn_staged_table *staged;
     TRY(tarn_staged_find(call->session, argument(call, "table_id", "table_id"), &staged));
     if (!staged) return tarn_fail(TARN_NOT_FOUND, "the staged table has expired");
-    // Someone may have registered an external table there since.
-    TRY(tarn_location_check_unclaimed(call, staged->location, NULL));
+    // The caller may have registered an external table there since.
+    TRY(tarn_location_check_free(call, staged->location));
     return reply_keys(call, PARAMETERS(staged->location));
 }
 
@@ -147,13 +147,18 @@ static tarn_error *asked_path(tarn_call *call, const char **out) {
 
 /* A path in a table is that table. */
 tarn_error *tarn_uc_demand_path_keys(tarn_call *call) {
-    const char *path, *owner_id;
+    const char *path;
+    tarn_record *owner = NULL;
     TRY(tarn_uc_demand_operation(call));
     TRY(asked_path(call, &path));
-    TRY(tarn_record_at(call->session, tarn_embedded_relative(call->server->lake->local_folder, path), &owner_id));
-    if (owner_id) return tarn_uc_aim_at_id(call, owner_id, TARN_TABLE_RECORD);
+    TRY(tarn_record_containing(call->session, path, &owner));
+    if (owner) return tarn_uc_aim_at_id(call, owner->id, TARN_TABLE_RECORD);
     call->targets.items->needs = 0;
     return NULL;
+}
+
+static tarn_error *check_privilege(tarn_call *call, const tarn_storage_object *location, const char *privilege) {
+    return tarn_call_note_refusal(call, tarn_actor_check_location(call->session, &call->actor, location, privilege));
 }
 
 tarn_error *tarn_uc_path_keys(tarn_call *call) {
@@ -162,12 +167,12 @@ tarn_error *tarn_uc_path_keys(tarn_call *call) {
     const tarn_storage_object *location;
     const char *path;
     TRY(asked_path(call, &path));
-    TRY(tarn_external_location_at(call, path, &location));
-    if (!location && !call->token->is_admin)
+    TRY(tarn_external_location_at(call->session, path, &location));
+    if (!location && !call->actor.is_admin)
         return REFUSE(call, 403, "ForbiddenException", "\"%s\" is in no table, and in no external location", path);
-    TRY(tarn_external_location_check(call, location, "EXTERNAL_USE_LOCATION"));
+    TRY(check_privilege(call, location, "EXTERNAL_USE_LOCATION"));
     for (size_t i = 0; i < COUNT(asked->on_location) && asked->on_location[i]; i++)
-        TRY(tarn_external_location_check(call, location, asked->on_location[i]));
-    TRY(tarn_location_check_unclaimed(call, path, NULL));
+        TRY(check_privilege(call, location, asked->on_location[i]));
+    TRY(tarn_location_check_free(call, path));
     return reply_keys(call, PARAMETERS(path));
 }

@@ -127,20 +127,20 @@ json_t *tarn_uc_table_info(tarn_call *call, const tarn_uc_table *table, tarn_pri
                              : tarn_record_is_delta(record) ? "DELTA"
                                                             : "ICEBERG");
     tarn_uc_with_stamps(info);
-    if (!(held & (is_view ? VIEW_READ_PROPERTIES : TABLE_READ_PROPERTIES))) {
+    tarn_policies policies = tarn_call_policies(call, record->id);
+    if (is_view ? !(held & VIEW_READ_PROPERTIES) || policies.count : !(held & TABLE_READ_PROPERTIES)) {
         json_object_update_new(info, json_pack("{s:b, s:{}}", "browse_only", true, "properties"));
         return info;
     }
-    json_t *definition = parsed(call, record->definition);
+    json_t *definition = parsed(call, is_view ? record->view_definition : record->declared_columns);
     json_t *columns = table->snapshot ? tarn_unity_columns(call->arena, table->snapshot, &table->delta)
                                       : json_incref(json_object_get(definition, "columns"));
     json_object_update_new(info, json_pack("{s:s?, s:o*, s:s*, s:{}}", "comment", comment_of(table), "columns", columns,
                                            "view_definition", tarn_uc_text(definition, "sql"), "properties"));
     if (is_view) {
-        json_object_set_new(info, "properties", json_pack("{s:s*}", TARN_VIEW_DETAILS, record->definition));
+        json_object_set_new(info, "properties", json_pack("{s:s*}", TARN_VIEW_DETAILS, record->view_definition));
         return info;
     }
-    tarn_policies policies = tarn_call_policies(call, record->id);
     EACH(policy, policies) show_policy(info, policy);
     if (policies.count) return info;
     json_object_update_new(info,

@@ -34,7 +34,7 @@ tarn_error *tarn_uc_page_of(tarn_call *call, const char *parent_id, bool namespa
     *out = (tarn_records){0};
     EACH(child, children) {
         // No request could name one that holds a dot.
-        if (strchr(child->name, '.') || !(tarn_call_held(call, call->targets.items, child->id) & TARN_BROWSE)) continue;
+        if (strchr(child->name, '.') || !(tarn_call_held(call, call->targets.items, child) & TARN_BROWSE)) continue;
         if (tarn_uc_page_takes(page, child->name)) PUSH(call->arena, out, *child);
     }
     return NULL;

@@ -71,9 +71,12 @@ static tarn_error *read_assignments(tarn_call *call, const char *id, json_t **ou
     *out = tarn_json_keep(call->arena, json_object());
     EACH(holding, holdings) {
         const privilege *shown = shown_as(holding->privilege);
-        if (shown)
-            json_object_update_recursive(
-                *out, tarn_json_keep(call->arena, json_pack("{s:{s:b}}", holding->role, shown->name, true)));
+        if (!shown) continue;
+        // Polaris's privileges to write also read, which Unity's MODIFY doesn't.
+        bool also_selects = !strcmp(shown->name, "MODIFY") && !tarn_privilege_is_unitys(holding->privilege);
+        json_auto_t *held =
+            json_pack("{s:{s:b, s:b}}", holding->role, also_selects ? "SELECT" : shown->name, true, shown->name, true);
+        json_object_update_recursive(*out, held);
     }
     return NULL;
 }
@@ -106,21 +109,23 @@ static tarn_error *find_privilege(tarn_call *call, const char *given, const priv
                            "It has %s.", tarn_text_join(call->arena, known, ", "));
 }
 
-static tarn_error *set_grant(tarn_call *call, const tarn_grantee *role, tarn_grant grant, bool is_granted) {
-    if (securable_of(call) == LOCATION) return tarn_location_grant_set(call->session, role->id, grant, is_granted);
-    tarn_grantee *holder;
-    if (is_granted) TRY(tarn_privilege_check(grant.privilege, call->targets.items->record));
-    TRY(tarn_access_own_role(call->session, call->arena, role, call->catalog->id, &holder));
-    return tarn_grant_set(call->session, holder->id, grant, is_granted);
+static tarn_error *set_grant(tarn_call *call, const tarn_grantee *role, tarn_granted_privilege grant, bool is_granted) {
+    return tarn_call_apply(
+        call, &(tarn_catalog_change){is_granted ? TARN_GRANT : TARN_REVOKE, .role_id = role->id, .grant = grant});
 }
 
-/* It must not seem to work while the role keeps the privilege through a catalog role that others may share. */
-static tarn_error *revoke(tarn_call *call, const tarn_grantee *role, const char *id, const privilege *revoked) {
+/* A revoke must not seem to work while the role keeps the privilege: through a catalog role that others may share, or
+ * through one of Polaris's that both writes and reads. */
+static tarn_error *check_revoked(tarn_call *call, const tarn_grantee *role, const char *id, const privilege *revoked) {
     json_t *assignments;
-    for (size_t i = 0; i < COUNT(revoked->stored) && revoked->stored[i]; i++)
-        TRY(set_grant(call, role, (tarn_grant){id, revoked->stored[i]}, false));
     TRY(read_assignments(call, id, &assignments));
-    if (!json_object_get(json_object_get(assignments, role->name), revoked->name)) return NULL;
+    json_t *held = json_object_get(assignments, role->name);
+    if (!json_object_get(held, revoked->name)) return NULL;
+    if (!strcmp(revoked->name, "SELECT") && json_object_get(held, "MODIFY"))
+        return tarn_error_hint(tarn_fail(TARN_INVALID,
+                                         "role \"%s\" would keep SELECT, which comes with its privilege to write",
+                                         role->name),
+                               "Revoke MODIFY too.");
     return tarn_error_hint(
         tarn_fail(TARN_INVALID, "role \"%s\" holds %s through another catalog role", role->name, revoked->name),
         "Revoke it through the management API.");
@@ -149,13 +154,19 @@ static tarn_error *apply(tarn_call *call, const char *id, json_t *json) {
     if (!role)
         return tarn_error_hint(tarn_fail(TARN_NOT_FOUND, "role \"%s\" does not exist", given.principal),
                                "Privileges go to roles, which are Unity's groups: see \"tarn role create\".");
+    LIST(privilege) revoked = {0};
     EACH(name, given.removed) {
         TRY(find_privilege(call, *name, &found));
         for (const privilege *each = privileges; each < privileges + COUNT(privileges); each++)
-            if (is_revoked_with(each, found)) TRY(revoke(call, role, id, each));
+            if (is_revoked_with(each, found)) PUSH(call->arena, &revoked, *each);
     }
+    EACH(each, revoked)
+        for (size_t i = 0; i < COUNT(each->stored) && each->stored[i]; i++)
+            TRY(set_grant(call, role, (tarn_granted_privilege){id, each->stored[i]}, false));
+    EACH(each, revoked) TRY(check_revoked(call, role, id, each));
     EACH(name, given.added)
-        TRY(find_privilege(call, *name, &found) ?: set_grant(call, role, (tarn_grant){id, found->stored[0]}, true));
+        TRY(find_privilege(call, *name, &found)
+                ?: set_grant(call, role, (tarn_granted_privilege){id, found->stored[0]}, true));
     return NULL;
 }
 

@@ -51,7 +51,7 @@ static const tarn_route classic_routes[] = {
     {0},
 };
 
-const tarn_api tarn_unity_api = {UNITY_API, classic_routes, tarn_uc_error_body};
+const tarn_api tarn_unity_api = {UNITY_API, classic_routes, tarn_uc_error_body, "unity"};
 
 #define CATALOG "/v1/catalogs/{catalog}"
 #define SCHEMA CATALOG "/schemas/{namespace}"
@@ -94,4 +94,4 @@ static const tarn_route delta_routes[] = {
     {0},
 };
 
-const tarn_api tarn_unity_delta_api = {UNITY_API "/delta", delta_routes, tarn_uc_delta_error_body};
+const tarn_api tarn_unity_delta_api = {UNITY_API "/delta", delta_routes, tarn_uc_delta_error_body, "unity"};

@@ -1,7 +1,6 @@
 /* Storage credentials and external locations. A credential names an identity that the server can take, and holds no
  * secret. A location is a named part of the server's roots, on which roles can be given rights to files. */
 #include "base/random.h"
-#include "base/url.h"
 #include "server/internal/unity.h"
 
 #include <string.h>
@@ -74,7 +73,6 @@ static tarn_error *read_location(tarn_call *call, tarn_storage_object *location)
                                              FIELD(tarn_storage_object, credential_name, "credential_name", OPTIONAL),
                                              {0}};
     tarn_storage_object *credential;
-    tarn_storage_objects others;
     TRY(tarn_uc_refuse_fields(call, PARAMETERS("endpoint", "encryption_details", "enable_file_events", "fallback")));
     TRY(tarn_call_bind(call, call->body, fields, location));
     if (!location->url || !location->credential_name)
@@ -82,11 +80,6 @@ static tarn_error *read_location(tarn_call *call, tarn_storage_object *location)
     TRY(tarn_location_confine(call, location->url, &location->url));
     TRY(tarn_uc_find_storage(call, TARN_STORAGE_CREDENTIAL, location->credential_name, &credential));
     location->credential_id = credential->id;
-    TRY(tarn_storage_list(call->session, TARN_EXTERNAL_LOCATION, &others));
-    EACH(other, others)
-        if (strcmp(other->id, location->id) != 0 &&
-            (tarn_url_below(other->url, location->url) || tarn_url_below(location->url, other->url)))
-            return tarn_fail(TARN_INVALID, "\"%s\" overlaps external location \"%s\"", location->url, other->name);
     return NULL;
 }
 
@@ -104,10 +97,8 @@ static tarn_error *store(tarn_call *call, tarn_storage_object *object, const cha
     object->name = name;
     TRY(tarn_uc_refuse_fields(call, PARAMETERS("read_only", "owner", "isolation_mode")));
     TRY((kind == TARN_STORAGE_CREDENTIAL ? read_credential : read_location)(call, object));
-    tarn_error *err = tarn_storage_put(call->session, kind, object);
-    if (tarn_error_catch(&err, TARN_EXISTS))
-        return tarn_fail(TARN_EXISTS, "%s \"%s\" already exists", nouns[kind], name);
-    return err ?: tarn_call_reply(call, object_json(call, object));
+    TRY(tarn_call_apply(call, &(tarn_catalog_change){TARN_PUT_STORAGE, .storage = *object}));
+    return tarn_call_reply(call, object_json(call, object));
 }
 
 tarn_error *tarn_uc_create_storage(tarn_call *call) {
@@ -122,14 +113,7 @@ tarn_error *tarn_uc_update_storage(tarn_call *call) {
 
 tarn_error *tarn_uc_drop_storage(tarn_call *call) {
     tarn_storage_object *object;
-    tarn_storage_objects locations;
     TRY(find_named(call, &object));
-    TRY(tarn_storage_list(call->session, TARN_EXTERNAL_LOCATION, &locations));
-    EACH(location, locations)
-        if (tarn_text_equal(location->credential_id, object->id))
-            return REFUSE(call, 400, "NamespaceNotEmptyException",
-                          "cannot drop storage credential \"%s\": external location \"%s\" uses it", object->name,
-                          location->name);
-    TRY(tarn_storage_delete(call->session, object->id));
+    TRY(tarn_call_apply(call, &(tarn_catalog_change){TARN_DROP_STORAGE, .storage = *object}));
     return tarn_call_reply(call, json_object());
 }

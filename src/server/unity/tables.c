@@ -22,7 +22,7 @@ tarn_error *tarn_uc_list_tables(tarn_call *call) {
     tarn_call_close_session(call);
     json_auto_t *items = json_array();
     EACH(table, tables) {
-        tarn_privileges held = tarn_call_held(call, schema, table->record->id);
+        tarn_privileges held = tarn_call_held(call, schema, table->record);
         if (opens && held & TABLE_READ_PROPERTIES) TRY(tarn_uc_table_open(call, table));
         json_t *info = tarn_uc_table_info(call, table, held);
         if (!opens) json_object_del(info, "columns");
@@ -45,7 +45,7 @@ static tarn_error *open_target(tarn_call *call, tarn_uc_table *out) {
 tarn_error *tarn_uc_get_table(tarn_call *call) {
     tarn_uc_table table;
     TRY(open_target(call, &table));
-    return tarn_call_reply(call, tarn_uc_table_info(call, &table, call->targets.items->held));
+    return tarn_call_reply(call, tarn_uc_table_info(call, &table, call->targets.items->rights.held));
 }
 
 /* For one that doesn't, the dispatcher has answered 404. */
@@ -91,5 +91,5 @@ tarn_error *tarn_uc_rename_table(tarn_call *call) {
         return tarn_relation_check_free(call, destination);
     record->name = tarn_name_last(destination->name);
     TRY(tarn_uc_check_name("table", record->name));
-    return tarn_record_put(call->session, record);
+    return tarn_call_apply(call, &(tarn_catalog_change){TARN_RENAME_RECORD, *record});
 }

@@ -41,8 +41,8 @@ tarn_error *tarn_uc_aim_at_id(tarn_call *call, const char *id, tarn_record_kind 
     tarn_record *record;
     TRY(tarn_record_get(call->session, id, &record));
     if (!record || record->kind != kind)
-        return call->token->is_admin ? tarn_call_not_found(call, kind, (tarn_strings){&id, 1})
-                                     : tarn_call_forbid(call, &(tarn_target){0}, call->targets.items->needs);
+        return call->actor.is_admin ? tarn_call_not_found(call, kind, (tarn_strings){&id, 1})
+                                    : tarn_call_forbid(call, &(tarn_target){0}, call->targets.items->needs);
     const tarn_record *same;
     tarn_strings name;
     TRY(tarn_record_path(call->session, call->arena, id, &same, &name));

@@ -10,7 +10,7 @@ static tarn_error *add_schemas(tarn_call *call, const char *catalog, const tarn_
     TRY(tarn_record_list(call->session, namespace->record->id, false, &children));
     json_auto_t *items = json_array();
     EACH(child, children) {
-        if (tarn_call_held(call, namespace, child->id) & TARN_BROWSE)
+        if (tarn_call_held(call, namespace, child) & TARN_BROWSE)
             json_array_append_new(
                 items, json_pack("[s, s]", child->name, child->kind == TARN_VIEW_RECORD ? "view" : child->format));
     }
@@ -23,7 +23,7 @@ static tarn_error *add_schemas(tarn_call *call, const char *catalog, const tarn_
         tarn_target inner = *namespace;
         tarn_call_descend(call, &inner, child);
         inner.name = tarn_name_child(call->arena, namespace->name, child->name);
-        if (inner.held & TARN_BROWSE) TRY(add_schemas(call, catalog, &inner, schemas));
+        if (inner.rights.held & TARN_BROWSE) TRY(add_schemas(call, catalog, &inner, schemas));
     }
     return NULL;
 }
@@ -35,7 +35,7 @@ tarn_error *tarn_web_list(tarn_call *call) {
     EACH(catalog, catalogs) {
         tarn_target top = tarn_call_top(call);
         tarn_call_descend(call, &top, catalog);
-        if (top.held & TARN_BROWSE) TRY(add_schemas(call, catalog->name, &top, schemas));
+        if (top.rights.held & TARN_BROWSE) TRY(add_schemas(call, catalog->name, &top, schemas));
     }
     return tarn_call_reply(call, json_pack("{s:s, s:O}", "principal", call->principal, "schemas", schemas));
 }
@@ -45,7 +45,7 @@ static json_t *own_privileges(const tarn_target *target) {
     tarn_privileges for_tables =
         TABLE_READ_PROPERTIES | TABLE_WRITE_PROPERTIES | TABLE_READ_DATA | TABLE_WRITE_DATA | TABLE_DROP;
     tarn_privileges held =
-        target->held & (CATALOG_MANAGE_ACCESS | (target->kind == TARN_VIEW_RECORD ? for_views : for_tables));
+        target->rights.held & (CATALOG_MANAGE_ACCESS | (target->kind == TARN_VIEW_RECORD ? for_views : for_tables));
     json_t *names = json_array();
     for (tarn_privileges one = 1; one; one <<= 1)
         if (held & one) json_array_append_new(names, json_string(tarn_privileges_name(one)));
@@ -75,7 +75,7 @@ tarn_error *tarn_web_describe_table(tarn_call *call) {
 
 tarn_error *tarn_web_describe_view(tarn_call *call) {
     const tarn_target *target = call->targets.items;
-    json_auto_t *definition = json_loads(target->record->definition ?: "{}", 0, NULL);
+    json_auto_t *definition = json_loads(target->record->view_definition ?: "{}", 0, NULL);
     return tarn_call_reply(call, json_pack("{s:s?, s:O?, s:o}", "comment", target->record->comment, "sql",
                                            json_object_get(definition, "sql"), "privileges", own_privileges(target)));
 }

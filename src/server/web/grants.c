@@ -1,5 +1,4 @@
 /* Who holds what on a table or view: the grants on it, and on the namespaces and the catalog above it. */
-#include "metastore/lineage.h"
 #include "server/internal/web.h"
 
 #include <string.h>
@@ -15,7 +14,7 @@ static tarn_error *add_holders(tarn_call *call, const tarn_grantee *catalog_role
     tarn_grantees roles, principals;
     TRY(tarn_grantee_members(call->session, catalog_role->id, &roles));
     json_object_set_new(row, "roles", names_of(roles));
-    if (!call->token->is_admin) return NULL;
+    if (!call->actor.is_admin) return NULL;
     json_auto_t *all = json_array();
     EACH(role, roles) {
         TRY(tarn_grantee_members(call->session, role->id, &principals));

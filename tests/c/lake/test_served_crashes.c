@@ -18,15 +18,13 @@ static _Atomic bool is_committing;
 static void add_root(const char *lake) {
     SCOPED(tarn_arena) arena = {0};
     tarn_catalog *catalog = NULL;
-    OWNED(tarn_session) session = NULL;
-    tarn_grantee root = {
-        .kind = TARN_PRINCIPAL, .catalog_id = TARN_ROOT_ID, .name = "root", .client_id = LAKE_CLIENT_ID};
+    tarn_grantee root = {"root", TARN_PRINCIPAL, TARN_ROOT_ID, "root", .client_id = LAKE_CLIENT_ID};
     assert_succeeds(tarn_access_open(&arena, lake, &(tarn_properties){0}, true, &catalog));
-    assert_succeeds(tarn_metastore_write(tarn_embedded_metastore(catalog), &arena, &session));
-    assert_succeeds(tarn_access_create(session, &arena, &root));
-    assert_succeeds(tarn_access_set_secret(session, &arena, &root, &(const char *){LAKE_CLIENT_SECRET}));
-    assert_succeeds(tarn_grantee_set_member(session, TARN_ADMIN_ROLE, root.id, true));
-    assert_succeeds(tarn_session_commit(session));
+    assert_succeeds(tarn_secret_set(&arena, &root, &(const char *){LAKE_CLIENT_SECRET}));
+    tarn_catalog_change changes[] = {{TARN_CREATE_GRANTEE, .grantee = root},
+                                     {TARN_ADD_MEMBER, .role_id = TARN_ADMIN_ROLE, .member_id = root.id}};
+    tarn_actor owner = tarn_actor_owner("test", "cli");
+    assert_succeeds(tarn_embedded_apply(catalog, &arena, &owner, (tarn_catalog_changes){changes, COUNT(changes)}));
 }
 
 static void add_wrecks(void) {

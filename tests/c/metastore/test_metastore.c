@@ -1,4 +1,4 @@
-#include "metastore/metastore.h"
+#include "metastore/internal/writers.h"
 #include "support/check.h"
 #include "support/folder.h"
 
@@ -38,7 +38,7 @@ static void run_in_sqlite(const char *path, const char *sql) {
 }
 
 static void reading_creates_nothing(void **state) {
-    OWNED(tarn_metastore) metastore = tarn_metastore_open(database_in(*state));
+    OWNED(tarn_metastore) metastore = tarn_metastore_open(database_in(*state), *state);
     OWNED(tarn_session) session = NULL;
     tarn_record *found = NULL;
     assert_succeeds(tarn_metastore_read(metastore, test_arena, &session));
@@ -48,7 +48,7 @@ static void reading_creates_nothing(void **state) {
 }
 
 static void a_name_is_taken_in_every_letter_case_but_only_among_its_kind(void **state) {
-    OWNED(tarn_metastore) metastore = tarn_metastore_open(database_in(*state));
+    OWNED(tarn_metastore) metastore = tarn_metastore_open(database_in(*state), *state);
     assert_succeeds(put(metastore, table_named("Öl")));
     assert_fails(put(metastore, table_named("ÖL")), TARN_EXISTS, "");
     assert_succeeds(put(metastore, table_named("öl")));
@@ -58,7 +58,7 @@ static void a_name_is_taken_in_every_letter_case_but_only_among_its_kind(void **
 }
 
 static void a_session_that_does_not_commit_changes_nothing(void **state) {
-    OWNED(tarn_metastore) metastore = tarn_metastore_open(database_in(*state));
+    OWNED(tarn_metastore) metastore = tarn_metastore_open(database_in(*state), *state);
     assert_succeeds(put(metastore, table_named("kept")));
     tarn_session *session = NULL;
     assert_succeeds(tarn_metastore_write(metastore, test_arena, &session));
@@ -69,7 +69,7 @@ static void a_session_that_does_not_commit_changes_nothing(void **state) {
 }
 
 static void commits_are_in_numeric_order_and_go_with_their_table(void **state) {
-    OWNED(tarn_metastore) metastore = tarn_metastore_open(database_in(*state));
+    OWNED(tarn_metastore) metastore = tarn_metastore_open(database_in(*state), *state);
     assert_succeeds(put(metastore, table_named("t")));
     OWNED(tarn_session) session = NULL;
     assert_succeeds(tarn_metastore_write(metastore, test_arena, &session));
@@ -90,7 +90,7 @@ static void commits_are_in_numeric_order_and_go_with_their_table(void **state) {
 
 static void processes_that_create_the_database_at_once_all_land(void **state) {
     enum { PROCESSES = 8 };
-    OWNED(tarn_metastore) metastore = tarn_metastore_open(database_in(*state));
+    OWNED(tarn_metastore) metastore = tarn_metastore_open(database_in(*state), *state);
     int gate[2];
     assert_int_equal(pipe(gate), 0);
     for (int i = 0; i < PROCESSES; i++) {
@@ -110,7 +110,7 @@ static void processes_that_create_the_database_at_once_all_land(void **state) {
 }
 
 static void a_database_that_is_not_this_versions_is_refused_untouched(void **state) {
-    OWNED(tarn_metastore) metastore = tarn_metastore_open(database_in(*state));
+    OWNED(tarn_metastore) metastore = tarn_metastore_open(database_in(*state), *state);
     tarn_session *session = NULL;
     assert_succeeds(put(metastore, table_named("t")));
     run_in_sqlite(database_in(*state), "PRAGMA user_version = 99");

@@ -1,5 +1,7 @@
+#include "metastore/access/privileges.h"
+
 #include "base/suggest.h"
-#include "server/access.h"
+#include "metastore/access/grantees.h"
 
 #include <string.h>
 
@@ -51,7 +53,7 @@ static const struct {
     {"USE_SCHEMA", .implied = TARN_BROWSE},
     {"BROWSE", .implied = NAMESPACE_LIST | TABLE_LIST | VIEW_LIST},
     {"SELECT", UNITY_SELECT, TABLE_LIST | TABLE_READ_PROPERTIES | VIEW_LIST | VIEW_READ_PROPERTIES},
-    {"MODIFY", UNITY_MODIFY, TABLE_LIST | TABLE_READ_PROPERTIES},
+    {"MODIFY", UNITY_MODIFY, TABLE_LIST},
     PRIVILEGE(EXTERNAL_USE_SCHEMA, 0),
     {"MANAGE", .implied = CATALOG_MANAGE_ACCESS | NAMESPACE_DROP | TABLE_DROP | VIEW_DROP},
     {"ALL_PRIVILEGES", .implied = UNITY_SELECT | UNITY_MODIFY | NAMESPACE_CREATE | NAMESPACE_LIST |

@@ -17,7 +17,7 @@ typedef struct {
     sqlite3 *db;
     LIST(sqlite3_stmt *) prepared;
     bool is_in_memory;
-    int64_t waiting_since_ms, data_version;
+    int64_t waiting_since_ms;
 } sqlite_database;
 
 static tarn_error *last_error(sqlite_database *self) {
@@ -191,16 +191,6 @@ static tarn_error *sqlite_set_served(tarn_database *database, bool is_served) {
     return run_script(self, "PRAGMA journal_mode = DELETE");
 }
 
-static bool sqlite_is_unchanged(tarn_database *database) {
-    sqlite_database *self = (sqlite_database *)database;
-    bool was_connected = self->db;
-    int64_t earlier = self->data_version;
-    tarn_error *err = ensure_connected(self, false) ?: run(self, "PRAGMA data_version", &self->data_version);
-    database->is_spent |= err != NULL;
-    tarn_error_free(err); // a session will meet it too, and report it
-    return was_connected && !database->is_spent && self->data_version == earlier;
-}
-
 const tarn_driver tarn_sqlite_driver = {
     .database_bytes = sizeof(sqlite_database),
     .begin = sqlite_begin,
@@ -209,6 +199,5 @@ const tarn_driver tarn_sqlite_driver = {
     .commit = sqlite_commit,
     .roll_back = sqlite_roll_back,
     .set_served = sqlite_set_served,
-    .is_unchanged = sqlite_is_unchanged,
     .disconnect = sqlite_disconnect,
 };

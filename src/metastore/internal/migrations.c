@@ -1,6 +1,9 @@
 /* The schema's history. A script that has been released never changes: add another, and update docs/catalogs.md. */
 #include "metastore/internal/database.h"
 
+#define QUOTED(column) "'\"' || replace(" column ", '\"', '\"\"') || '\"'"
+
+// clang-format off
 const char *const tarn_migrations[] = {
     "CREATE TABLE records ("
     "  id TEXT PRIMARY KEY,"
@@ -107,6 +110,64 @@ const char *const tarn_migrations[] = {
     "  VALUES ('', 'catalogs', 'lake', 'namespace', 1, 'lake'), ('main', '', 'main', 'namespace', 1, 'main');"
     "INSERT INTO grantees (id, kind, catalog_id, name, version)"
     "  VALUES ('service_admin', 'principal role', '', 'service_admin', 1);",
+
+    // Version 2. Each meaning of `definition` and of `is_external` gets a column.
+    "ALTER TABLE records RENAME COLUMN definition TO view_definition;"
+    "ALTER TABLE records ADD COLUMN settings TEXT;"
+    "ALTER TABLE records ADD COLUMN declared_columns TEXT;"
+    "ALTER TABLE records ADD COLUMN is_mirror INTEGER NOT NULL DEFAULT 0;"
+    "UPDATE records SET settings = view_definition, is_mirror = is_external, is_external = 0"
+    "  WHERE parent_id = 'catalogs';"
+    "UPDATE records SET properties = view_definition WHERE kind = 'namespace' AND parent_id <> 'catalogs';"
+    "UPDATE records SET declared_columns = view_definition WHERE kind = 'table';"
+    "UPDATE records SET view_definition = NULL WHERE kind <> 'view';"
+    // A policy belongs to a name. `target` is the folded full name, or the id of a dropped table that keeps a copy.
+    "CREATE TABLE name_policies ("
+    "  target TEXT NOT NULL,"
+    "  name TEXT NOT NULL,"
+    "  full_name TEXT NOT NULL,"
+    "  record_id TEXT REFERENCES records (id),"
+    "  since_ms BIGINT NOT NULL DEFAULT 0,"
+    "  role_id TEXT NOT NULL REFERENCES grantees (id),"
+    "  column_name TEXT,"
+    "  expression TEXT NOT NULL,"
+    "  bindings TEXT,"
+    "  PRIMARY KEY (target, name));"
+    "WITH RECURSIVE names (id, target, full_name) AS ("
+    "  SELECT id, " QUOTED("folded_name") ", " QUOTED("name") " FROM records WHERE parent_id = 'catalogs' UNION ALL"
+    "  SELECT r.id, target || '.' || " QUOTED("folded_name") ", full_name || '.' || " QUOTED("name")
+    "  FROM records r JOIN names n ON r.parent_id = n.id)"
+    "INSERT INTO name_policies (target, name, full_name, record_id, role_id, column_name, expression, bindings)"
+    "  SELECT target, name, full_name, record_id, role_id, column_name, expression, bindings"
+    "  FROM policies JOIN names ON id = record_id;"
+    "DROP TABLE policies;"
+    "ALTER TABLE name_policies RENAME TO policies;"
+    "CREATE INDEX policies_by_role ON policies (role_id);"
+    "CREATE INDEX policies_by_record ON policies (record_id);"
+    "CREATE TABLE dropped_tables ("
+    "  record_id TEXT PRIMARY KEY REFERENCES records (id) ON DELETE CASCADE,"
+    "  home_id TEXT NOT NULL,"
+    "  full_name TEXT NOT NULL,"
+    "  catalog_settings TEXT,"
+    "  dropped_by TEXT NOT NULL,"
+    "  dropped_ms BIGINT NOT NULL,"
+    "  expires_ms BIGINT NOT NULL,"
+    "  deletes_files INTEGER NOT NULL,"
+    "  is_clearing INTEGER NOT NULL DEFAULT 0);"
+    "CREATE INDEX dropped_tables_by_expiry ON dropped_tables (expires_ms);"
+    "CREATE TABLE audit ("
+    "  number BIGINT PRIMARY KEY,"
+    "  time_ms BIGINT NOT NULL,"
+    "  actor TEXT NOT NULL,"
+    "  via TEXT NOT NULL,"
+    "  address TEXT,"
+    "  action TEXT NOT NULL,"
+    "  object TEXT NOT NULL,"
+    "  details TEXT);"
+    "CREATE TABLE settings ("
+    "  name TEXT PRIMARY KEY,"
+    "  value TEXT NOT NULL);",
 };
+// clang-format on
 
 const int tarn_schema_version = COUNT(tarn_migrations);

@@ -1,5 +1,4 @@
 /* Sessions on either database. A connection is kept for the next session, along with its prepared statements. */
-#include "base/lock.h"
 #include "http/http.h"
 #include "metastore/internal/driver.h"
 
@@ -12,33 +11,30 @@ enum { MAX_STATEMENTS = 256 };
 struct tarn_metastore {
     tarn_arena arena;
     const tarn_driver *driver;
-    const char *address, *name;
+    const char *address, *name, *folder;
     bool is_served;
     _Atomic(tarn_database *) idle[TARN_KEPT_CONNECTIONS]; // without a lock, which a fork could inherit while it is held
-
-    pthread_mutex_t watcher_lock;
-    tarn_database *watcher;
-    int64_t state;
 };
 
 struct tarn_session {
     tarn_arena *arena;
     tarn_metastore *metastore;
     tarn_database *database;
+    tarn_refusal refusal;
 };
 
 bool tarn_metastore_is_postgres(const char *address) {
     return tarn_text_starts(address, "postgresql://") || tarn_text_starts(address, "postgres://");
 }
 
-tarn_metastore *tarn_metastore_open(const char *address) {
+tarn_metastore *tarn_metastore_open(const char *address, const char *folder) {
     tarn_arena arena = {0};
     tarn_metastore *metastore = NEW(&arena, tarn_metastore);
     bool is_postgres = tarn_metastore_is_postgres(address);
     metastore->driver = is_postgres ? &tarn_postgres_driver : &tarn_sqlite_driver;
     metastore->address = tarn_text_copy(&arena, address);
     metastore->name = is_postgres ? tarn_http_printable_url(&arena, address) : metastore->address;
-    pthread_mutex_init(&metastore->watcher_lock, NULL);
+    metastore->folder = tarn_text_copy(&arena, folder);
     metastore->arena = arena;
     return metastore;
 }
@@ -67,18 +63,8 @@ static tarn_database *take_idle_connection(tarn_metastore *metastore) {
     return NULL;
 }
 
-int64_t tarn_metastore_state(tarn_metastore *metastore) {
-    if (!metastore->is_served || !metastore->driver->is_unchanged) return 0;
-    LOCKED(&metastore->watcher_lock);
-    if (!metastore->watcher) metastore->watcher = new_connection(metastore);
-    if (!metastore->driver->is_unchanged(metastore->watcher)) metastore->state++;
-    if (metastore->watcher->is_spent) drop_connection(metastore, STEAL(metastore->watcher));
-    return metastore->state;
-}
-
 void tarn_metastore_close(tarn_metastore *metastore) {
     const tarn_driver *driver = metastore->driver;
-    if (metastore->watcher) drop_connection(metastore, metastore->watcher);
     for (tarn_database *database; (database = take_idle_connection(metastore));) {
         // This works only for the last connection of all.
         if (metastore->is_served && driver->set_served) tarn_error_free(driver->set_served(database, false));
@@ -192,4 +178,19 @@ tarn_arena *tarn_session_arena(tarn_session *session) {
 
 const char *tarn_session_number(tarn_session *session, int64_t number) {
     return tarn_text_format(session->arena, "%" PRId64, number);
+}
+
+const char *tarn_session_folder(const tarn_session *session) {
+    return session->metastore->folder;
+}
+
+tarn_error *tarn_session_refuse(tarn_session *session, tarn_refusal refusal, tarn_error *err) {
+    session->refusal = refusal;
+    return err;
+}
+
+tarn_refusal tarn_session_take_refusal(tarn_session *session) {
+    tarn_refusal refusal = session->refusal;
+    session->refusal = TARN_NOT_REFUSED;
+    return refusal;
 }

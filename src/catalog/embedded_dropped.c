@@ -1,0 +1,150 @@
+/* Dropped tables in the embedded lake: listing them, bringing one back, and deleting its files.
+ * metastore/dropped.h has the states that one passes through. */
+#include "base/log.h"
+#include "base/time.h"
+#include "catalog/internal/embedded.h"
+#include "table/folder_guard.h"
+
+enum { EXPIRY_CHECK_MS = 60000 };
+
+tarn_error *tarn_embedded_list_dropped(tarn_catalog *lake, tarn_session *session, tarn_arena *arena,
+                                       const tarn_actor *actor, const char *catalog_id, tarn_dropped_tables *out) {
+    tarn_dropped_list all;
+    TRY(tarn_dropped_list_all(session, &all));
+    *out = (tarn_dropped_tables){0};
+    EACH(table, all) {
+        if (catalog_id && !tarn_text_equal(table->catalog_id ?: TARN_ROOT_ID, catalog_id)) continue;
+        tarn_permissions permissions;
+        TRY(tarn_actor_permissions(session, actor, &table->record, &permissions));
+        if (!(permissions.held & TARN_BROWSE)) continue;
+        bool may_load = permissions.held & TABLE_READ_PROPERTIES && !permissions.policies.count;
+        size_t skipped = catalog_id && table->catalog_id;
+        tarn_dropped_table shown = {
+            .name = {table->name.items + skipped, table->name.count - skipped},
+            .id = table->record.id,
+            .format = table->record.format,
+            .location = may_load ? tarn_embedded_location((tarn_embedded *)lake, arena, &table->record) : NULL,
+            .dropped_by = table->dropped_by,
+            .dropped_ms = table->dropped_ms,
+            .expires_ms = table->expires_ms,
+        };
+        PUSH(arena, out, shown);
+    }
+    return NULL;
+}
+
+/* Leaves `out->format` NULL if no file is to go. */
+static tarn_error *plan_deletion(tarn_catalog *lake, tarn_session *session, tarn_arena *arena,
+                                 const tarn_dropped *table, tarn_purge *out) {
+    *out = (tarn_purge){0};
+    if (!table || !table->deletes_files) return NULL;
+    tarn_entry entry;
+    tarn_strings folders;
+    TRY(tarn_embedded_table(lake, session, arena, &table->record, table->name, &entry));
+    if (tarn_properties_get(&entry.properties, TARN_SYNC_SOURCE)) return NULL; // they are another catalog's
+    TRY(tarn_record_folders(session, &table->record, &folders));
+    *out = (tarn_purge){entry.format, entry.ref, .made_folder = !entry.is_external,
+                        .former_folders = {folders.items + 1, folders.count - 1}};
+    return tarn_location_other_claims(session, &table->record, &out->other_claims);
+}
+
+static tarn_error *delete_files(const tarn_purge *purge) {
+    tarn_error *err = purge->format ? tarn_folder_purge(purge) : NULL;
+    if (!err) return NULL;
+    err = tarn_error_context(err, "removing the files of dropped table \"%s\"", purge->ref.name);
+    if (err->code != TARN_EXISTS) return err;
+    tarn_warn_error(err); // they are kept on purpose
+    return NULL;
+}
+
+tarn_error *tarn_embedded_clear(tarn_catalog *lake, const char *id) {
+    SCOPED(tarn_arena) arena = {0};
+    OWNED(tarn_session) session = NULL;
+    tarn_dropped *table = NULL;
+    tarn_purge purge;
+    TRY(tarn_metastore_read(tarn_embedded_metastore(lake), &arena, &session));
+    TRY(tarn_dropped_get(session, id, &table));
+    if (!table || !table->is_clearing) return NULL;
+    TRY(plan_deletion(lake, session, &arena, table, &purge));
+    tarn_session_close(STEAL(session));
+    TRY(delete_files(&purge));
+    tarn_actor owner = tarn_embedded_owner(&arena, "expiry");
+    return tarn_embedded_apply(lake, &arena, &owner,
+                               TARN_ONE_CHANGE(&((tarn_catalog_change){TARN_FORGET_TABLE, {id}})));
+}
+
+/* A full disk has no room to record the purge until files have gone. The write lock, which needs none, keeps the table
+ * from being undropped meanwhile. */
+static tarn_error *purge_files_first(tarn_catalog *lake, tarn_arena *arena, tarn_actor *actor, const char *id) {
+    OWNED(tarn_session) session = NULL;
+    tarn_dropped *table = NULL;
+    tarn_purge purge;
+    TRY(tarn_metastore_write(tarn_embedded_metastore(lake), arena, &session));
+    TRY(tarn_metastore_check_purge(session, actor, id, &table));
+    TRY(plan_deletion(lake, session, arena, table, &purge));
+    TRY(delete_files(&purge));
+    tarn_catalog_change changes[] = {{TARN_PURGE_TABLE, {id}}, {TARN_FORGET_TABLE, {id}}};
+    TRY(tarn_metastore_apply(session, actor, (tarn_catalog_changes){changes, COUNT(changes)}));
+    return tarn_session_commit(session);
+}
+
+tarn_error *tarn_embedded_purge(tarn_catalog *lake, tarn_actor *actor, const char *id) {
+    SCOPED(tarn_arena) arena = {0};
+    tarn_catalog_change change = {TARN_PURGE_TABLE, {id}};
+    tarn_error *err = tarn_embedded_apply(lake, &arena, actor, TARN_ONE_CHANGE(&change));
+    if (tarn_error_catch(&err, TARN_IO) || tarn_error_catch(&err, TARN_UNSURE))
+        return purge_files_first(lake, &arena, actor, id);
+    TRY(err);
+    return tarn_embedded_clear(lake, id);
+}
+
+tarn_error *tarn_embedded_expire(tarn_catalog *lake, const char *id) {
+    SCOPED(tarn_arena) arena = {0};
+    tarn_actor owner = tarn_embedded_owner(&arena, "expiry");
+    tarn_catalog_change change = {TARN_EXPIRE_TABLE, {id}};
+    tarn_error *err = tarn_embedded_apply(lake, &arena, &owner, TARN_ONE_CHANGE(&change));
+    if (tarn_error_catch(&err, TARN_CONFLICT)) return NULL; // another process has taken it on
+    TRY(err);
+    return tarn_embedded_clear(lake, id);
+}
+
+static tarn_error *list_expired(const tarn_embedded *self, tarn_arena *arena, tarn_dropped_list *out) {
+    OWNED(tarn_session) session = NULL;
+    TRY(tarn_metastore_read(self->metastore, arena, &session));
+    return tarn_dropped_list_expired(session, out);
+}
+
+void tarn_embedded_clear_expired(tarn_embedded *self) {
+    int64_t now_ms = tarn_time_now_ms();
+    if (now_ms < self->next_expiry_check_ms) return;
+    self->next_expiry_check_ms = now_ms + EXPIRY_CHECK_MS;
+    SCOPED(tarn_arena) arena = {0};
+    tarn_dropped_list expired = {0};
+    tarn_warn_error(list_expired(self, &arena, &expired));
+    // A catalog with storage settings of its own is the server's to clear.
+    EACH(table, expired)
+        if (!table->catalog_settings) tarn_warn_error(tarn_embedded_expire(&self->base, table->record.id));
+}
+
+tarn_error *tarn_embedded_dropped_tables(tarn_catalog *catalog, tarn_arena *arena, tarn_dropped_tables *out) {
+    OWNED(tarn_session) session = NULL;
+    tarn_actor owner = tarn_embedded_owner(arena, "sql");
+    TRY(tarn_metastore_read(tarn_embedded_metastore(catalog), arena, &session));
+    TRY(tarn_actor_load(session, &owner));
+    return tarn_embedded_list_dropped(catalog, session, arena, &owner, TARN_ROOT_ID, out);
+}
+
+tarn_error *tarn_embedded_undrop_table(tarn_catalog *catalog, const tarn_dropped_table *table, tarn_strings name) {
+    SCOPED(tarn_arena) arena = {0};
+    tarn_actor owner = tarn_embedded_owner(&arena, "sql");
+    tarn_catalog_change change = {TARN_UNDROP_TABLE, {table->id}};
+    PUSH(&arena, &change.name, TARN_ROOT_NAME);
+    EACH(part, name) PUSH(&arena, &change.name, *part);
+    return tarn_embedded_apply(catalog, &arena, &owner, TARN_ONE_CHANGE(&change));
+}
+
+tarn_error *tarn_embedded_purge_table(tarn_catalog *catalog, const tarn_dropped_table *table) {
+    SCOPED(tarn_arena) arena = {0};
+    tarn_actor owner = tarn_embedded_owner(&arena, "sql");
+    return tarn_embedded_purge(catalog, &owner, table->id);
+}

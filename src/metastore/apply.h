@@ -1,0 +1,102 @@
+/* The one way to change the catalog. SQL on the lake, the server's APIs and the commands only build changes.
+ * For each change, under the write lock, tarn_metastore_apply authorises the actor, checks the name, checks the
+ * location, writes, and adds an entry to the audit log. So these hold, whichever way a change came in:
+ * 1. A policy holds until someone who manages access drops it. It stays on its name, and follows its table through a
+ *    rename, an undrop, or being registered again. A role with policies can't be dropped.
+ * 2. Only an actor who may read all of a table can move it to where anyone would see more of it.
+ * 3. A dropped table is kept for seven days (dropped.h), and blocks neither its name nor the drop of its namespace.
+ * 4. A location overlaps no other claim (locations.h).
+ * Tokens, memos and lineage are not part of the catalog's definition, and have writers of their own. */
+#pragma once
+
+#include "metastore/access/actor.h"
+#include "metastore/locations.h"
+
+/* With the members of tarn_catalog_change that each kind reads. */
+typedef enum {
+    /* `record`, with an id. For a table or an Iceberg view: `url`, `commit` if it ratifies one, and `is_registered`. */
+    TARN_CREATE_RECORD,
+    /* `record`: its id, and the new comment, properties, settings, view definition and declared columns. */
+    TARN_ALTER_RECORD,
+    /* `record`: its id, and the new parent and name. A namespace keeps its parent. */
+    TARN_RENAME_RECORD,
+    /* `record.id`, and `files` for a table. A namespace must be empty. */
+    TARN_DROP_RECORD,
+    /* `record.id`, `commit`, `supersedes` and `is_registered`; `url` if it moves. TARN_STALE unless it is the next. */
+    TARN_RATIFY_COMMIT,
+    /* `record.id` and `commit.number`: the table's own log has the commits up to that one. Not audited. */
+    TARN_FORGET_COMMITS,
+    /* `record`: its id, parent and name; and `url`, a new folder, which is then the actor's for seven days. */
+    TARN_STAGE_TABLE,
+
+    /* `record.id`, and `name`: the full name to give it. Namespaces that are missing are created. */
+    TARN_UNDROP_TABLE,
+    /* `record.id`. Both leave the dropped table clearing. The second takes only one that has expired. */
+    TARN_PURGE_TABLE,
+    TARN_EXPIRE_TABLE,
+    /* `record.id`, of a table that is clearing, once its files are dealt with. Not audited. */
+    TARN_FORGET_TABLE,
+
+    /* `grantee`. A new one is given an id unless it has one, and a principal a client id. */
+    TARN_CREATE_GRANTEE,
+    /* `grantee`: its id, and the new properties, client id, secret and version. A new secret ends its tokens. */
+    TARN_ALTER_GRANTEE,
+    /* `grantee.id`. */
+    TARN_DROP_GRANTEE,
+    /* `role_id` and `member_id`. */
+    TARN_ADD_MEMBER,
+    TARN_REMOVE_MEMBER,
+    /* `role_id` and `grant`, on a record or an external location. What a principal role is granted on a record is kept
+     * in a catalog role of the same name. Both set `had_effect`. */
+    TARN_GRANT,
+    TARN_REVOKE,
+
+    /* `policy`: its table, name, role, column and expression; and the `bindings` for `record_id`, if they are known. */
+    TARN_SET_POLICY,
+    /* `policy`: its table and name. */
+    TARN_DROP_POLICY,
+    /* `policy`, as it was read, with the bindings that it lacked. Only for the owner. Not audited. */
+    TARN_BIND_POLICY,
+
+    /* `storage`, a credential or an external location. */
+    TARN_PUT_STORAGE,
+    TARN_DROP_STORAGE,
+    /* `url`: where the lake puts new tables from now on. */
+    TARN_SET_WAREHOUSE,
+} tarn_catalog_change_kind;
+
+/* What becomes of a dropped table's files. */
+typedef enum {
+    TARN_LEAVE_FILES,      // they stay when it expires
+    TARN_DELETE_AT_EXPIRY, // unless it is external
+    TARN_DELETE_NOW,       // it is left clearing, and the caller deletes them after the commit
+} tarn_files_fate;
+
+typedef struct {
+    tarn_catalog_change_kind kind;
+
+    tarn_record record;
+    tarn_strings name;
+    const char *url;           // normalized
+    tarn_commit_record commit; // without a path if there is none
+    bool supersedes;           // the commit's file holds the whole state, so earlier ones are forgotten
+    bool is_registered;        // the table's files were there before
+    tarn_files_fate files;
+
+    tarn_grantee grantee;
+    const char *role_id, *member_id;
+    tarn_granted_privilege grant;
+    bool had_effect;
+    tarn_policy policy;
+    tarn_storage_object storage;
+} tarn_catalog_change;
+typedef LIST(tarn_catalog_change) tarn_catalog_changes;
+
+/* Applies the changes in order, in a writing session that the caller then commits. After a failure it must not.
+ * tarn_session_take_refusal tells which rule, if any, refused. The actor is loaded anew for each change. */
+tarn_error *tarn_metastore_apply(tarn_session *session, tarn_actor *actor, tarn_catalog_changes changes);
+/* A list of one. */
+#define TARN_ONE_CHANGE(change) ((tarn_catalog_changes){(change), 1})
+
+/* Whether TARN_PURGE_TABLE would be allowed, for a disk that is too full to record it first. */
+tarn_error *tarn_metastore_check_purge(tarn_session *session, tarn_actor *actor, const char *id, tarn_dropped **out);

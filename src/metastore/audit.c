@@ -1,0 +1,32 @@
+#include "metastore/audit.h"
+
+#include "metastore/internal/database.h"
+
+#include <stdlib.h>
+
+tarn_error *tarn_audit_list(tarn_session *session, int64_t since_ms, int64_t after_number, int limit,
+                            tarn_audit_entries *out) {
+    tarn_result_rows rows;
+    TRY(tarn_session_query(session,
+                           "SELECT number, time_ms, actor, via, address, action, object, details FROM audit"
+                           " WHERE time_ms >= $1 AND number > $2 ORDER BY number LIMIT $3",
+                           VALUES(tarn_session_number(session, since_ms), tarn_session_number(session, after_number),
+                                  tarn_session_number(session, limit)),
+                           &rows));
+    *out = (tarn_audit_entries){0};
+    EACH(row, rows) {
+        const char **cells = *row;
+        tarn_audit_entry entry = {
+            .number = strtoll(cells[0], NULL, 10),
+            .time_ms = strtoll(cells[1], NULL, 10),
+            .actor = cells[2],
+            .via = cells[3],
+            .address = cells[4],
+            .action = cells[5],
+            .object = cells[6],
+            .details = cells[7],
+        };
+        PUSH(tarn_session_arena(session), out, entry);
+    }
+    return NULL;
+}

@@ -1,0 +1,17 @@
+/* The audit log: one entry for each change, written by tarn_metastore_apply in the change's own transaction. */
+#pragma once
+
+#include "metastore/metastore.h"
+
+typedef struct {
+    int64_t number, time_ms;
+    const char *actor, *via, *address; // as in tarn_actor
+    const char *action;                // "drop table", "grant", "set policy"
+    const char *object;                // a full name joined by dots, or the name of a principal or role
+    const char *details;               // a JSON object, or NULL
+} tarn_audit_entry;
+typedef LIST(tarn_audit_entry) tarn_audit_entries;
+
+/* The first `limit` entries from this time on whose number is above `after_number`, oldest first. */
+tarn_error *tarn_audit_list(tarn_session *session, int64_t since_ms, int64_t after_number, int limit,
+                            tarn_audit_entries *out);

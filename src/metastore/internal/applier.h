@@ -1,0 +1,51 @@
+/* One change, while it is applied. Each kind has a function in apply/, which authorises, checks and writes. */
+#pragma once
+
+#include "base/json.h"
+#include "metastore/apply.h"
+
+typedef struct {
+    tarn_session *session;
+    tarn_arena *arena;
+    tarn_actor *actor;
+    tarn_catalog_change *change;
+} tarn_applier;
+typedef tarn_error *tarn_apply_function(const tarn_applier *self);
+
+/* Adds an entry to the audit log. Takes `details`, which may be NULL. */
+tarn_error *tarn_apply_audit(const tarn_applier *self, const char *action, const char *object, json_t *details);
+/* The same with the record's kind after the verb, and its full name. */
+tarn_error *tarn_apply_audit_record(const tarn_applier *self, const char *verb, const tarn_record *record,
+                                    json_t *details);
+tarn_error *tarn_apply_needs(const tarn_applier *self, const tarn_record *record, tarn_privileges needs);
+/* TARN_STALE if it has gone. */
+tarn_error *tarn_apply_find_record(const tarn_applier *self, const char *id, tarn_record **out);
+/* The record needn't be stored, as long as its parent is. */
+tarn_error *tarn_apply_full_name(const tarn_applier *self, const tarn_record *record, tarn_strings *out);
+
+/* records.c */
+tarn_apply_function tarn_apply_create, tarn_apply_alter, tarn_apply_rename, tarn_apply_drop, tarn_apply_ratify,
+    tarn_apply_forget_commits, tarn_apply_stage;
+/* Gives a table or view, which may be a dropped one, another parent and name. */
+tarn_error *tarn_apply_move(const tarn_applier *self, const tarn_record *before, const char *parent_id,
+                            const char *name);
+
+/* dropped.c */
+tarn_apply_function tarn_apply_undrop, tarn_apply_purge, tarn_apply_expire, tarn_apply_forget;
+tarn_error *tarn_apply_drop_table(const tarn_applier *self, const tarn_record *table);
+/* Ends these claims in favour of a table that is stored, and puts that one under their tables' policies. */
+tarn_error *tarn_apply_yield(const tarn_applier *self, tarn_yielding_claims claims, const tarn_record *heir);
+
+/* policies.c */
+tarn_apply_function tarn_apply_set_policy, tarn_apply_drop_policy, tarn_apply_bind_policy;
+/* Leaves a record's policies on its name, for whatever comes next. `out` gets them as they were. */
+tarn_error *tarn_apply_leave_policies(const tarn_applier *self, const char *record_id, tarn_policies *out);
+/* Puts a stored table or view under the policies of its name, and adds to those the ones that it brings. */
+tarn_error *tarn_apply_take_policies(const tarn_applier *self, const tarn_record *record, tarn_policies brought);
+
+/* grants.c */
+tarn_apply_function tarn_apply_create_grantee, tarn_apply_alter_grantee, tarn_apply_drop_grantee, tarn_apply_set_member,
+    tarn_apply_set_grant;
+
+/* storage.c */
+tarn_apply_function tarn_apply_put_storage, tarn_apply_drop_storage, tarn_apply_set_warehouse;
