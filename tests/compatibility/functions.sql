@@ -50,5 +50,6 @@ SELECT files_added = 1 FROM tarn_optimize('shop.iceberg3', zorder_by := ['id', '
 SELECT files_added = 0 FROM tarn_optimize('shop.iceberg3', adopt_files := true);
 SELECT count(*) > 0 FROM tarn_vacuum('shop.delta', retain_hours := 0, dry_run := false, force := true);
 SELECT version = 3 FROM tarn_checkpoint('shop.managed');
+SELECT files_repaired = 0 FROM tarn_repair('shop.delta');
 SELECT sum(total) = 13.75 FROM shop.delta;
 SET tarn_cloud_paths = false;
