@@ -8,6 +8,7 @@
 #include "lake/uniform.h"
 #include "table/neighbours.h"
 
+#include <errno.h>
 #include <math.h>
 #include <string.h>
 #include <sys/param.h>
@@ -93,6 +94,14 @@ static tarn_error *find_garbage(tarn_call *call, tarn_snapshot *table, sweep *st
     return NULL;
 }
 
+/* As if the old versions had expired. */
+static tarn_error *foresee_garbage(tarn_call *call, tarn_snapshot *table, sweep *state) {
+    OWNED(tarn_snapshot) draft = NULL;
+    TRY(table->format->alter(table, call->engine, &(tarn_alteration){TARN_EXPIRE, .before_ms = state->cutoff_ms},
+                             &draft));
+    return find_garbage(call, draft, state);
+}
+
 static tarn_error *expire(tarn_call *call, tarn_table *table, void *argument) {
     sweep *state = argument;
     tarn_snapshot *snapshot = table->change.base;
@@ -105,11 +114,31 @@ static tarn_error *expire(tarn_call *call, tarn_table *table, void *argument) {
     TRY(err);
     EACH(file, ever_needed)
         tarn_map_put(&state->committed, tarn_str_of(tarn_url_normalize(state->arena, file->url)), state);
-    tarn_alteration expiry = {TARN_EXPIRE, .before_ms = state->cutoff_ms};
-    if (!tarn_call_i64(call, DRY_RUN, false)) return tarn_txn_alter(call->txn, call->engine, table, &expiry);
-    OWNED(tarn_snapshot) draft = NULL;
-    TRY(snapshot->format->alter(snapshot, call->engine, &expiry, &draft));
-    return find_garbage(call, draft, state);
+    if (tarn_call_i64(call, DRY_RUN, false)) return foresee_garbage(call, snapshot, state);
+    return tarn_txn_alter(call->txn, call->engine, table,
+                          &(tarn_alteration){TARN_EXPIRE, .before_ms = state->cutoff_ms});
+}
+
+/* No code tells this apart, but the system's and SQLite's words do. */
+static bool is_disk_full(const tarn_error *err) {
+    return err && err->code == TARN_IO &&
+           (strstr(err->message, strerror(ENOSPC)) || strstr(err->message, strerror(EDQUOT)) ||
+            strstr(err->message, "disk is full"));
+}
+
+/* Expiring versions is a commit, which needs space. So the data files that only they need go first. Their metadata
+ * stays, for the commit to read. */
+static tarn_error *make_room(tarn_call *call, tarn_table *table, void *argument) {
+    sweep *state = argument, foreseen = *state;
+    tarn_snapshot *snapshot = table->change.base;
+    TRY(foresee_garbage(call, snapshot, &foreseen));
+    tarn_strings urls = {0};
+    EACH(file, foreseen.garbage) {
+        if (!tarn_text_ends(file->url, ".parquet")) continue;
+        PUSH(call->arena, &urls, file->url);
+        PUSH(state->arena, &state->garbage, *file);
+    }
+    return snapshot->ref.store->ops->remove(snapshot->ref.store, urls);
 }
 
 static tarn_error *remove_garbage(tarn_call *call, tarn_table *table, void *argument) {
@@ -128,7 +157,13 @@ static tarn_error *vacuum(tarn_call *call) {
     sweep state = {.arena = &scratch, .now_ms = tarn_time_now_ms(), .committed = {.arena = &scratch}};
     int64_t version;
     // Versions are forgotten before their files go, so that a crash between the two leaves only garbage.
-    TRY(tarn_call_alone(call, expire, &state, &version));
+    tarn_error *err = tarn_call_alone(call, expire, &state, &version);
+    if (is_disk_full(err) && !tarn_call_i64(call, DRY_RUN, false)) {
+        tarn_error_free(err);
+        TRY(tarn_call_alone(call, make_room, &state, &version));
+        err = tarn_call_alone(call, expire, &state, &version);
+    }
+    TRY(err);
     if (!tarn_call_i64(call, DRY_RUN, false)) TRY(tarn_call_alone(call, remove_garbage, &state, &version));
     EACH(file, state.garbage) ADD_ROW(call, tarn_value_text(file->url), tarn_value_integer(file->size_bytes));
     return NULL;
