@@ -103,17 +103,38 @@ static void set_draft(tarn_table *table, tarn_snapshot *draft) {
     table->change.draft = tarn_snapshot_keep(&table->arena, draft);
 }
 
-static bool needs_rewrite(const tarn_snapshot *before, const tarn_alteration *alteration) {
+static bool widens_date(const tarn_snapshot *before, const tarn_alteration *alteration) {
     return alteration->kind == TARN_WIDEN_COLUMN && before->rules.rewrites_widened_dates &&
            tarn_schema_find(&before->schema, alteration->column)->type.kind == TARN_DATE;
 }
 
-/* One at a time, which keeps the files' sizes and order. */
-static tarn_error *rewrite_files(tarn_table *table, tarn_engine *engine) {
+static bool is_partitioned_by(const tarn_file *file, const tarn_field *column) {
+    EACH(field, file->partitioning->fields)
+        for (const tarn_field *source = field->source; source; source = source->parent)
+            if (tarn_field_same(source, column)) return true;
+    return false;
+}
+
+static bool wrote_partitions_of(tarn_table *table, const tarn_field *column) {
+    LOCKED(&table->lock);
+    EACH(file, table->change.added)
+        if (is_partitioned_by(*file, column)) return true;
+    return false;
+}
+
+/* Rewrites the files that other readers could not read after the alteration: all that may hold a widened date, or those
+ * that the transaction partitioned by a dropped column. The format has refused committed files of that second kind. */
+static tarn_error *rewrite_misfits(tarn_table *table, tarn_engine *engine, const tarn_snapshot *before,
+                                   const tarn_alteration *alteration) {
+    const tarn_field *dropped =
+        alteration->kind == TARN_DROP_COLUMN ? tarn_schema_find(&before->schema, alteration->column) : NULL;
+    if (dropped ? !wrote_partitions_of(table, dropped) : !widens_date(before, alteration)) return NULL;
     SCOPED(tarn_arena) arena = {0};
     tarn_slices slices = {0};
     TRY(tarn_table_slices(table, engine, &arena, NULL, &slices));
-    EACH(slice, slices) TRY(tarn_table_rewrite(table, engine, (tarn_slices){slice, 1}, NULL, TARN_UNKNOWN));
+    EACH(slice, slices) // one at a time, which keeps the files' sizes and order
+        if (!dropped || is_partitioned_by(slice->file, dropped))
+            TRY(tarn_table_rewrite(table, engine, (tarn_slices){slice, 1}, NULL, TARN_UNKNOWN));
     return NULL;
 }
 
@@ -134,5 +155,5 @@ tarn_error *tarn_txn_alter(tarn_txn *txn, tarn_engine *engine, tarn_table *table
     TRY(check_rows(&(alteration_check){table, engine, before, after}, alteration));
     set_draft(table, STEAL(after));
     tarn_table_note_operation(table, operations[alteration->kind]);
-    return needs_rewrite(before, alteration) ? rewrite_files(table, engine) : NULL;
+    return rewrite_misfits(table, engine, before, alteration);
 }

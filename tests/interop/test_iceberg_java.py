@@ -57,6 +57,17 @@ def test_a_former_partition_column_is_dropped_and_added(write, iceberg_java, ter
     assert iceberg_java.rows(write("ALTER TABLE t ADD p VARCHAR")) == [(1, None)]
 
 
+def test_a_transaction_drops_the_column_that_partitioned_its_own_rows(write, iceberg_java):
+    metadata = write(f"""CREATE TABLE t (id INTEGER, p INTEGER) PARTITIONED BY (p) WITH ({ICEBERG});
+                         BEGIN;
+                         INSERT INTO t VALUES (1, 7), (2, 7), (3, 8);
+                         DELETE FROM t WHERE id = 2;
+                         ALTER TABLE t RESET PARTITIONED BY;
+                         ALTER TABLE t DROP p;
+                         COMMIT""")
+    assert iceberg_java.rows(metadata) == [(1,), (3,)]
+
+
 @pytest.mark.parametrize("change", ["ADD ts_day INTEGER", "RENAME n TO ts_day"])
 def test_a_column_takes_the_name_of_a_former_partition_field(lake, write, iceberg_java, change):
     metadata = write(f"""
