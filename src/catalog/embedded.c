@@ -28,6 +28,7 @@ static tarn_error *read_table(tarn_embedded *self, tarn_session *session, tarn_a
     tarn_policies policies;
     TRY(tarn_policy_list_on(session, record->id, &policies));
     entry->has_policies = policies.count;
+    entry->guards_outside_files = true;
     tarn_table_ref *ref = &entry->ref;
     ref->name = tarn_name_text(arena, entry->name);
     ref->location = tarn_embedded_location(self, arena, record);

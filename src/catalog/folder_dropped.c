@@ -15,6 +15,7 @@
 #include "base/time.h"
 #include "base/url.h"
 #include "catalog/internal/folder_lock.h"
+#include "metastore/dropped.h"
 #include "store/move.h"
 #include "store/parallel.h"
 #include "table/drop_marker.h"
@@ -26,7 +27,6 @@
 #define RECORDS "_dropped"
 #define RECORD_SUFFIX ".json"
 #define WHOLE_SUFFIX ".whole"
-#define KEPT_MS (INT64_C(7) * 24 * 3600 * 1000)
 
 enum { PARALLEL_MOVES = 16, LOCK_WAIT_MS = 60 * 1000, SWEEP_EVERY_MS = 3600 * 1000 };
 
@@ -417,7 +417,8 @@ static tarn_error *list_records(const tarn_folder *self, tarn_arena *arena, list
         const char *name = tarn_url_file_name(file->url), *suffix = strchr(name, '.');
         if (file->is_folder || !suffix || suffix == name) continue;
         const char *id = tarn_text_format(arena, "%.*s", (int)(suffix - name), name);
-        if (!last || strcmp(last->id, id) != 0) last = PUSH(arena, out, (listed_drop){id, file->modified_ms + KEPT_MS});
+        if (!last || strcmp(last->id, id) != 0)
+            last = PUSH(arena, out, (listed_drop){id, file->modified_ms + TARN_DROPPED_KEPT_MS});
         last->is_whole |= strcmp(suffix, WHOLE_SUFFIX) == 0;
         if (strcmp(suffix, RECORD_SUFFIX) == 0)
             last->has_record = true;

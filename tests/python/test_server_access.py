@@ -61,6 +61,7 @@ NEEDS = {
     ("POST", TABLE): WRITES_TABLE,
     ("DELETE", TABLE): {"TABLE_DROP"},
     ("GET", f"{TABLE}/credentials"): READS_ROWS,
+    ("GET", f"{TABLE}/policy-names"): READS_TABLE,
     ("POST", f"{TABLE}/plan"): READS_ROWS,
     ("GET", f"{TABLE}/plan/{{plan-id}}"): READS_ROWS,
     ("DELETE", f"{TABLE}/plan/{{plan-id}}"): READS_ROWS,

@@ -163,6 +163,7 @@ static tarn_error *compact_data(tarn_call *call, tarn_table *table, void *out) {
     TRY(make_plan(call, table->change.base, &p));
     TRY(tarn_table_slices(table, call->engine, call->arena, NULL, &slices));
     TRY(skip_or_adopt_outside_files(call, &p, &slices));
+    table->entry.guards_outside_files = false; // those that are left are adopted
     if (tarn_call_has(call, WHERE)) TRY(keep_matching(call, &p, tarn_call_text(call, WHERE), &slices));
 
     table->change.rearranges = true;

@@ -55,6 +55,7 @@ static const tarn_route routes[] = {
     {"POST", TABLE, TABLE_WRITE_PROPERTIES, tarn_serve_commit, TARN_CHANGES, tarn_serve_demand_commit},
     {"DELETE", TABLE, TABLE_DROP, tarn_serve_drop, TARN_WRITES, tarn_serve_demand_purge},
     {"GET", TABLE "/credentials", TABLE_READ_DATA, tarn_serve_table_credentials, .obeys_policies = true},
+    {"GET", TABLE "/policy-names", TABLE_READ_PROPERTIES, tarn_serve_policy_names, .obeys_policies = true},
     {"POST", TABLE "/plan", TABLE_READ_DATA, tarn_serve_plan, .obeys_policies = true},
     {"GET", TABLE "/plan/{plan-id}", TABLE_READ_DATA, tarn_serve_no_such_plan, .obeys_policies = true},
     {"DELETE", TABLE "/plan/{plan-id}", TABLE_READ_DATA, tarn_serve_cancel_plan, .obeys_policies = true},

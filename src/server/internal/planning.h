@@ -7,6 +7,8 @@
 tarn_handler tarn_serve_plan, tarn_serve_no_such_plan, tarn_serve_cancel_plan, tarn_serve_no_such_task;
 /* As their namesakes in iceberg.h, but for a caller who may be under a policy. */
 tarn_handler tarn_serve_load_table, tarn_serve_table_exists, tarn_serve_table_credentials;
+/* Tarn's own route: the names of all of a table's policies, whomever they bind. `tarn sync` asks before it copies. */
+tarn_handler tarn_serve_policy_names;
 
 /* A table as the server reads it for a caller. What its metadata names outside its folders can't be opened, or whoever
  * may write one table could have the server read any other. */
