@@ -15,8 +15,18 @@ from contextlib import contextmanager
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
-from tarn import _sql
-from tarn._errors import CODES, CancelledError, ConflictError, EngineError, Error, InvalidError, UnsureError, check
+from tarn import _java, _sql
+from tarn._errors import (
+    CODES,
+    CancelledError,
+    ConflictError,
+    EngineError,
+    Error,
+    InvalidError,
+    UnsupportedError,
+    UnsureError,
+    check,
+)
 from tarn._library import encode, lib, strings
 
 if TYPE_CHECKING:
@@ -39,7 +49,9 @@ def _new_session(settings: Mapping[str, str]) -> "SparkSession":
     context = SparkContext.getOrCreate(SparkConf().setAll(list(shared.items())))
     if settings.get("spark.master", context.master) != context.master:
         raise InvalidError(f'cannot change master: Spark is running on "{context.master}"', hint="Call its stop().")
+    _java.install(context)
     session = SparkSession.builder.getOrCreate().newSession()
+    _java.set_log_stores(context, settings)
     for key, value in settings.items():
         if key.startswith("spark.sql.catalog.") or session.conf.isModifiable(key):
             session.conf.set(key, value)
@@ -55,6 +67,8 @@ def _explain(error: BaseException) -> Error:
     if isinstance(error, Error):
         return error
     text = "\n".join(line for line in str(error).splitlines() if not line.lstrip().startswith(("at ", "... ")))
+    if refusal := re.search(r"(cannot commit .* with Spark: .*)\nhint: (.*)", text):  # from _java/Commits.java
+        return UnsupportedError(refusal[1], hint=refusal[2])
     if "CommitStateUnknownException" in text:
         return UnsureError(f"could not tell whether Spark committed: {text}")
     return ConflictError(f"conflict: {text}") if _CONFLICTS.search(text) else EngineError(f"Spark failed: {text}")

@@ -32,6 +32,7 @@ tarn_error *tarn_connection_load(tarn_connection *connection, tarn_load_request 
 
 tarn_error *tarn_load(tarn_connection *connection, const char *table, const char *const *files,
                       const char *const *options, tarn_report **out) {
+    OBEY(connection);
     if (out) *out = NULL;
     TRY(tarn_connection_enter(connection));
     return tarn_connection_load(
@@ -52,13 +53,16 @@ static tarn_error *write_stream(tarn_connection *connection, const char *table, 
     if (!rows->release) return tarn_fail(TARN_INVALID, "cannot read an Arrow stream that was released");
     TRY(tarn_client_view_stream(connection->engine.connection, STREAM_VIEW, rows));
     tarn_error *err = tarn_hosted_write(connection, table, STREAM_VIEW, false, options, out);
-    // This fails only in an aborted transaction, whose rollback drops the view.
+    // This must run after a cancel too. It fails only in an aborted transaction, whose rollback drops the view.
+    tarn_interrupt interrupt = tarn_interrupt_swap((tarn_interrupt){0});
     tarn_error_free(tarn_engine_run(&connection->engine, "DROP VIEW temp.main." STREAM_VIEW));
+    tarn_interrupt_swap(interrupt);
     return err;
 }
 
 tarn_error *tarn_write(tarn_connection *connection, const char *table, struct ArrowArrayStream *rows,
                        const char *const *options, tarn_report **out) {
+    OBEY(connection);
     if (out) *out = NULL;
     tarn_error *err = write_stream(connection, table, rows, options, out);
     if (rows->release) rows->release(rows);

@@ -26,6 +26,14 @@ static const tarn_property common_settings[] = {
     {"spark.redaction.regex", "(?i)secret|password|token|access[.]?key|credential"}, // Spark's own lacks the last
 };
 
+/* Delta's own for these schemes can overwrite a concurrent commit. Those for Azure and GCS can't. */
+static const tarn_property log_stores[] = {
+    {"spark.delta.logStore.file.impl", "tarn.DeltaLogStores$Local"},
+    {"spark.delta.logStore.s3.impl", "tarn.DeltaLogStores$S3"},
+    {"spark.delta.logStore.s3a.impl", "tarn.DeltaLogStores$S3"},
+    {"spark.delta.logStore.s3n.impl", "tarn.DeltaLogStores$S3"},
+};
+
 typedef struct {
     tarn_spark_catalog catalog; // with the options that its URI and the environment add
     tarn_arena *arena;
@@ -93,7 +101,9 @@ static tarn_error *configure_embedded(const writer *out) {
 }
 
 static tarn_error *configure_folder(const writer *out) {
-    add_iceberg(out, TARN_SPARK_CATALOG, "hadoop", tarn_url_normalize(out->arena, out->catalog.uri));
+    const char *root = tarn_url_normalize(out->arena, out->catalog.uri);
+    add_iceberg(out, TARN_SPARK_CATALOG, out->catalog.has_tarn_classes ? NULL : "hadoop", root);
+    if (out->catalog.has_tarn_classes) set(out, TARN_SPARK_CATALOG, "catalog-impl", "tarn.IcebergFolderCatalog");
     return NULL;
 }
 
@@ -234,6 +244,9 @@ tarn_error *tarn_spark_configure(tarn_spark_catalog catalog, const tarn_properti
     *out = (tarn_properties){0};
     if (catalog.uri) TRY(resolve(&catalog));
     for (size_t i = 0; i < COUNT(common_settings); i++) PUSH(catalog.arena, out, common_settings[i]);
+    // Delta refuses a log store for one scheme beside one for all.
+    if (catalog.has_tarn_classes && !tarn_properties_get(given, "spark.delta.logStore.class"))
+        for (size_t i = 0; i < COUNT(log_stores); i++) PUSH(catalog.arena, out, log_stores[i]);
     const writer to = {catalog, catalog.arena, out};
     if (catalog.uri) TRY(connector_of(catalog)->configure(&to));
     EACH(setting, *given) {

@@ -52,8 +52,9 @@ static tarn_error *session_settings(tarn_spark *self, const tarn_properties *giv
     SCOPED(tarn_arena) scratch = {0};
     if (with_catalog) TRY(serve_if_needed(self));
     tarn_properties settings;
-    TRY(tarn_spark_configure(with_catalog ? catalog_of(self, &scratch) : (tarn_spark_catalog){&scratch}, given,
-                             &settings));
+    tarn_spark_catalog catalog = with_catalog ? catalog_of(self, &scratch) : (tarn_spark_catalog){&scratch};
+    catalog.has_tarn_classes = true;
+    TRY(tarn_spark_configure(catalog, given, &settings));
     *out = tarn_json_from_properties(&settings);
     return NULL;
 }

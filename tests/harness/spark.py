@@ -23,6 +23,24 @@ def environment():
     }
 
 
+def s3_settings(endpoint):
+    """For Hadoop's connector, whose SDK can't be loaded beside the one in Iceberg's bundle."""
+    subprocess.run([SCRIPTS / "install", "hadoop-aws"], env=USER_ENVIRONMENT, check=True)
+    jars = [*FOLDER.glob("jars/*.jar"), *FOLDER.with_name("hadoop-aws").glob("jars/*.jar")]
+    return {
+        "spark.jars": ",".join(sorted(str(jar) for jar in jars if "aws-bundle" not in jar.name)),
+        "spark.hadoop.fs.s3.impl": "org.apache.hadoop.fs.s3a.S3AFileSystem",
+        "spark.hadoop.fs.s3a.endpoint": endpoint,
+        "spark.hadoop.fs.s3a.endpoint.region": "us-east-1",
+        "spark.hadoop.fs.s3a.cross.region.access.enabled": "false",
+        "spark.hadoop.fs.s3a.path.style.access": "true",
+        "spark.hadoop.fs.s3a.connection.expect.continue": "false",
+        "spark.hadoop.fs.s3a.aws.credentials.provider": "org.apache.hadoop.fs.s3a.SimpleAWSCredentialsProvider",
+        "spark.hadoop.fs.s3a.access.key": "tarn",
+        "spark.hadoop.fs.s3a.secret.key": "tarn-secret",
+    }
+
+
 def settings(folder):
     return {
         "spark.jars.packages": "",

@@ -5,7 +5,9 @@ import os
 import re
 import runpy
 import sys
+import threading
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -138,6 +140,52 @@ def test_a_session_reads_both_formats_and_its_frames_are_written(cluster, lake, 
     assert "spark-" in cli("principal", "list").stdout
     lake.close()
     assert "spark-" not in cli("principal", "list").stdout + cli("role", "list").stdout
+
+
+IN_FOLDER = pytest.mark.parametrize(("catalog", "table_format"), [("embedded", "delta"), ("folder", "iceberg")])
+NAMES = {"delta": "s.t", "iceberg": "lake.s.t"}
+
+
+@pytest.fixture
+def one_row(tmp_path, catalog, table_format):
+    with tarn.connect((tmp_path / "lake").as_uri() if catalog == "folder" else tmp_path / "lake") as lake:
+        lake.write("s.t", lake.sql("SELECT 0::BIGINT AS id"), format=table_format)
+        yield lake
+
+
+@IN_FOLDER
+def test_spark_does_not_replace_a_commit_that_its_check_missed(cluster, one_row, table_format):
+    """A link to nowhere stands for a commit that lands just after the check: it seems absent, but has the name."""
+    folder = Path(one_row.describe("s.t")["location"].removeprefix("file:"))
+    taken = folder / {"delta": f"_delta_log/{1:020}.json", "iceberg": "metadata/v2.metadata.json"}[table_format]
+    session = one_row.spark()
+    session.conf.set("spark.databricks.delta.maxCommitAttempts", 1)
+    taken.symlink_to("nowhere")
+    with pytest.raises(Exception, match=r"(?i)commit"):
+        session.sql(f"INSERT INTO {NAMES[table_format]} VALUES (1)")
+    assert taken.is_symlink()
+
+
+@IN_FOLDER
+def test_spark_and_tarn_append_at_once_and_lose_no_row(cluster, one_row, table_format):
+    session, done = one_row.spark(), threading.Event()
+    one_row.sql("ALTER TABLE s.t SET ('commit.retry.num-retries' = 100, 'commit.retry.max-wait-ms' = 200)")
+
+    def keep_appending():
+        count = 0
+        while not done.wait(0.5):
+            count += one_row.write("s.t", one_row.sql("SELECT 0 AS id")).inserted
+        return count
+
+    with ThreadPoolExecutor(1) as pool:
+        appending = pool.submit(keep_appending)
+        try:
+            session.sql(f"INSERT INTO {NAMES[table_format]} VALUES (1)")
+            one_row.write("s.t", session.range(2, 3))
+        finally:
+            done.set()
+    counts = one_row.sql("SELECT id, count(*) FROM s.t GROUP BY id ORDER BY id").fetchall()
+    assert counts == [(0, 1 + appending.result()), (1, 1), (2, 1)]
 
 
 def test_the_example_of_spark_and_pyiceberg_on_tarn_serve(cluster, tmp_path, monkeypatch, capsys):

@@ -11,6 +11,7 @@ typedef struct {
     const char *uri;
     const tarn_properties *options;
     const char *server_url, *server_credential; // of the server of an embedded lake; the second may be NULL
+    bool has_tarn_classes;                      // those of python/tarn/_java, which the Python package gives to Spark
 } tarn_spark_catalog;
 
 /* With no `uri`, only what every session needs. */
