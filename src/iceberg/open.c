@@ -8,8 +8,6 @@
 #include <string.h>
 #include <zlib.h>
 
-enum { MAX_METADATA_BYTES = 256 << 20 }; // once gunzipped
-
 typedef struct {
     const tarn_iceberg_snapshot *head;
     const char *branch;
@@ -72,7 +70,7 @@ static tarn_error *load(tarn_iceberg_table *table, const tarn_iceberg_metadata_f
         table->metadata = known->metadata;
     } else {
         tarn_iceberg_metadata *metadata = NEW(&table->arena, tarn_iceberg_metadata);
-        TRY_CTX(tarn_gunzip(&scratch, content, MAX_METADATA_BYTES, &content)
+        TRY_CTX(tarn_gunzip(&scratch, content, ICEBERG_MAX_DOCUMENT_BYTES, &content)
                     ?: tarn_iceberg_metadata_parse(&table->arena, content, metadata),
                 "reading metadata file \"%s\"", file->url ?: table->base.ref.name);
         table->metadata = metadata;

@@ -383,7 +383,7 @@ def test_a_wide_table_gets_short_row_groups(lake):
     lake.load(
         "s.t",
         save("a.csv", ",".join(names) + "\n" + ("1" + "," * 999 + "\n") * 20_000),
-        types=dict.fromkeys(names, "INT"),
+        types=dict.fromkeys(names, "BIGINT"),
     )
     [file] = lake.files("s.t")
     assert lake.sql("SELECT num_row_groups FROM parquet_file_metadata($1)", [file["path"]]).fetchall() == [(2,)]

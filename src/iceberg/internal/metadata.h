@@ -5,6 +5,8 @@
 #include "iceberg/internal/schema.h"
 #include "table/file.h"
 
+enum { ICEBERG_MAX_DOCUMENT_BYTES = 256 << 20 }; // a gzipped metadata file, once decompressed
+
 #define ICEBERG_MAIN "main"
 enum { ICEBERG_NEWEST_FORMAT = 3, ICEBERG_FIRST_PARTITION_ID = 1000 };
 

@@ -3,7 +3,7 @@
 
 #include "iceberg/rest.h"
 
-enum { ICEBERG_LAST_ADDED = -1, ICEBERG_MAX_DOCUMENT_BYTES = 256 << 20 };
+enum { ICEBERG_LAST_ADDED = -1 };
 
 static inline const char *text_at(json_t *object, const char *key) {
     return json_string_value(json_object_get(object, key));
