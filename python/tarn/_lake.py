@@ -100,6 +100,11 @@ def _load_options(options: Mapping[str, object]) -> list[str]:
     return _sql.options({_OPTION_NAMES.get(key, key): value for key, value in values.items()})
 
 
+def _moment(epoch_us: int) -> datetime:
+    """DuckDB would need pytz to give a time with its zone."""
+    return datetime.fromtimestamp(0, UTC) + timedelta(microseconds=epoch_us)
+
+
 def connect(uri: Location | Workspace | None = None, **options: object) -> "Lake":
     """Opens a catalog: by default $TARN_CATALOG, or else ./lake, which is created on the first write.
 
@@ -310,11 +315,10 @@ class Lake:
 
     def history(self, table: Location, *, limit: int | None = None) -> list[dict[str, Any]]:
         """A table's commits, newest first."""
-        # DuckDB would need pytz to give a time with its zone.
         call = _sql.call("tarn_history", table, limit=_sql.whole(limit))
         commits = self._session.rows(f"SELECT * REPLACE (epoch_us(timestamp) AS timestamp) FROM {call}")
         for commit in commits:
-            commit["timestamp"] = datetime.fromtimestamp(0, UTC) + timedelta(microseconds=commit["timestamp"])
+            commit["timestamp"] = _moment(commit["timestamp"])
             commit["details"] = json.loads(commit["details"] or "{}")
         return commits
 
@@ -352,6 +356,21 @@ class Lake:
     ) -> dict[str, Any]:
         """Gives a table the rows of an earlier version again, as a new commit."""
         return self._call("tarn_restore", table, version=_sql.whole(version), timestamp=timestamp)[0]
+
+    def dropped(self, within: str | None = None) -> list[dict[str, Any]]:
+        """The dropped tables that can still be brought back, latest drop first: all, or those of a schema or a name."""
+        times = "epoch_us(dropped_at) AS dropped_at, epoch_us(expires_at) AS expires_at"
+        scope = "" if within is None else _sql.literal(within)
+        tables = self._session.rows(f"SELECT * REPLACE ({times}) FROM tarn_dropped({scope})")
+        return [table | {key: _moment(table[key]) for key in ("dropped_at", "expires_at")} for table in tables]
+
+    def undrop(self, table: str, new_name: str | None = None, *, id: str | None = None) -> dict[str, Any]:
+        """Brings back the table that was last dropped under a name, or the one with this `id`."""
+        return self._call("tarn_undrop", table, new_name=new_name, id=id)[0]
+
+    def purge(self, table: str, *, id: str | None = None) -> list[dict[str, Any]]:
+        """Deletes the files of the tables that were dropped under a name, or only of the one with this `id`."""
+        return self._call("tarn_purge", table, id=id)
 
     def check(self, table: Location, *, version: int | None = None, deep: bool = False) -> dict[str, Any]:
         """Raises `DamagedError` unless every file of the version is there and whole. `deep` also reads every row."""

@@ -148,5 +148,7 @@ tarn_error *tarn_format_named(const char *name, const tarn_format **out);
 tarn_error *tarn_format_detect(const tarn_table_ref *ref, const tarn_format **out);
 /* The refusal of a catalog that can't `trace`. */
 tarn_error *tarn_no_lineage(const tarn_entry *table);
+/* That of one that can't `list_dropped`. */
+tarn_error *tarn_keeps_no_dropped_tables(void);
 /* "schema", "table" or "view". */
 const char *tarn_entry_kind_name(tarn_entry_kind kind);

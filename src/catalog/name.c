@@ -1,9 +1,19 @@
 #include "catalog/name.h"
 
+#include "engine/sql.h"
+
+#include <string.h>
 #include <strings.h>
 
 const char *tarn_name_text(tarn_arena *arena, tarn_strings name) {
     return tarn_text_join(arena, name, ".");
+}
+
+const char *tarn_name_as_typed(tarn_arena *arena, tarn_strings name) {
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
+    tarn_strings parts = {0};
+    EACH(part, name) PUSH(arena, &parts, (*part)[strspn(*part, plain)] ? tarn_sql_identifier(arena, *part) : *part);
+    return tarn_text_join(arena, parts, ".");
 }
 
 bool tarn_name_equal(tarn_strings a, tarn_strings b) {

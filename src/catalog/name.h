@@ -9,6 +9,8 @@
 
 /* shop.orders, for messages. */
 const char *tarn_name_text(tarn_arena *arena, tarn_strings name);
+/* The same with quotes where a command or a function needs them to read it back. */
+const char *tarn_name_as_typed(tarn_arena *arena, tarn_strings name);
 bool tarn_name_equal(tarn_strings a, tarn_strings b);
 /* Bytes that are the same for equal names. */
 tarn_str tarn_name_key(tarn_arena *arena, tarn_strings name);

@@ -41,7 +41,3 @@ void tarn_purge_dropped_tables(tarn_catalog *catalog, tarn_steps steps, bool may
         warn_of(entry, err);
     }
 }
-
-void tarn_remove_dropped_table(const tarn_entry *entry) {
-    warn_of(entry, tarn_folder_purge(&(tarn_purge){entry->format, entry->ref, .made_folder = !entry->is_external}));
-}

@@ -87,6 +87,11 @@ tarn_error *tarn_no_views(const tarn_step *step) {
     return tarn_error_hint(err, "Use CREATE TEMPORARY VIEW, or make a table.");
 }
 
+tarn_error *tarn_keeps_no_dropped_tables(void) {
+    return tarn_error_hint(tarn_fail(TARN_UNSUPPORTED, "cannot reach the dropped tables of this catalog"),
+                           "Only an embedded lake, a folder catalog and \"tarn serve\" keep them for Tarn.");
+}
+
 const char *tarn_entry_kind_name(tarn_entry_kind kind) {
     static const char *const names[] = {[TARN_NAMESPACE] = "schema", [TARN_TABLE] = "table", [TARN_VIEW] = "view"};
     return names[kind];

@@ -1,5 +1,6 @@
 /* tarn ls. It asks the catalog for names alone, where SQL's listings open each table for its columns. */
 #include "base/log.h"
+#include "catalog/name.h"
 #include "cli/internal/command.h"
 #include "engine/sql.h"
 #include "lake/lake.h"
@@ -8,16 +9,8 @@
 #include <string.h>
 #include <strings.h>
 
-/* As the other commands take it. */
-static const char *typed_name(tarn_arena *arena, tarn_strings name) {
-    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
-    tarn_strings parts = {0};
-    EACH(part, name) PUSH(arena, &parts, (*part)[strspn(*part, plain)] ? tarn_sql_identifier(arena, *part) : *part);
-    return tarn_text_join(arena, parts, ".");
-}
-
 static void print_entry(tarn_arena *arena, const tarn_entry *entry, tarn_output *output) {
-    tarn_str cells[] = {tarn_str_of(typed_name(arena, entry->name)),
+    tarn_str cells[] = {tarn_str_of(tarn_name_as_typed(arena, entry->name)),
                         entry->kind == TARN_VIEW ? STR("view") : STR("table")};
     tarn_output_row(output, cells);
 }
@@ -78,6 +71,7 @@ static tarn_error *print_named(tarn_txn *txn, tarn_arena *arena, const char *typ
 }
 
 tarn_error *tarn_run_ls(tarn_invocation *call) {
+    if (tarn_properties_get(&call->flags, "dropped")) return tarn_run_ls_dropped(call);
     TRY(tarn_command_open(call));
     OBEY(call->connection);
     OWNED(tarn_lake) lake = NULL;

@@ -2,6 +2,8 @@
 #include "duckdb/internal/catalog.hpp"
 #include "duckdb/internal/extension.hpp"
 
+#include <duckdb/catalog/catalog_search_path.hpp>
+#include <duckdb/main/database_manager.hpp>
 #include <duckdb/parser/parsed_data/attach_info.hpp>
 #include <duckdb/parser/parsed_data/create_schema_info.hpp>
 #include <duckdb/parser/parsed_data/drop_info.hpp>
@@ -167,6 +169,33 @@ NamedTable::NamedTable(ClientContext &context, Binder &binder, const Value &argu
     lake = catalog->Cast<LakeCatalog>().lake.get();
     txn = LakeTransaction::Of(context, *catalog).txn.get();
     name = found.Cast<TableEntry>().entry.name;
+}
+
+NamedTable::NamedTable(ClientContext &context, Binder &binder, bool is_table, const Value &argument) {
+    if (is_table && argument.IsNull()) throw BinderException("cannot find a table whose name is NULL");
+    binder.SetAlwaysRequireRebind();
+    if (!argument.IsNull()) Check(tarn_sql_parse_name(&arena, argument.ToString().c_str(), &name));
+    auto is_lake = [](optional_ptr<Catalog> found) { return found && found->GetCatalogType() == LakeCatalog::TYPE; };
+    if (name.count > (is_table ? 1 : 0)) catalog = Catalog::GetCatalogEntry(context, Identifier(name.items[0]));
+    bool names_lake = is_lake(catalog);
+    if (names_lake) {
+        name = tarn_strings{name.items + 1, name.count - 1};
+    } else {
+        catalog = Catalog::GetCatalog(context, DatabaseManager::GetDefaultDatabase(context));
+    }
+    if (!is_lake(catalog)) {
+        Throw(tarn_error_hint(tarn_fail(TARN_INVALID, "cannot tell which lake is meant: the default database is none"),
+                              "Start the name with that of an attached lake."));
+    }
+    lake = catalog->Cast<LakeCatalog>().lake.get();
+    txn = LakeTransaction::Of(context, *catalog).txn.get();
+    if (!is_table || name.count > 1) return;
+
+    auto &in_use = binder.EntryRetriever().GetSearchPath().GetDefault();
+    vector<Identifier> path{Identifier(tarn_lake_catalog(lake)->default_namespace)};
+    if (!names_lake && in_use.GetCatalog() == catalog->GetName()) path = in_use.GetSchemaPath();
+    path.emplace_back(name.items[0]);
+    name = arena.Copy(path);
 }
 
 tarn_if_exists IfExists(OnCreateConflict on_conflict) {

@@ -53,10 +53,15 @@ Value AsParameter(ClientContext &context, const tarn_slot &parameter, const Valu
     return Value(StringUtil::Join(items, items.size(), ",", [](const Value &item) { return item.ToString(); }));
 }
 
+NamedTable Subject(ClientContext &context, TableFunctionBindInput &input, const tarn_procedure &procedure) {
+    auto argument = input.inputs.empty() ? Value() : input.inputs[0];
+    if (procedure.subject == TARN_OF_TABLE) return {context, *input.binder, argument, procedure.writes};
+    return {context, *input.binder, procedure.subject == TARN_OF_NAME, argument};
+}
+
 struct Call {
     Call(ClientContext &context, TableFunctionBindInput &input)
-        : procedure(input.info->Cast<ProcedureInfo>().procedure),
-          table(context, *input.binder, input.inputs[0], procedure.writes) {
+        : procedure(input.info->Cast<ProcedureInfo>().procedure), table(Subject(context, input, procedure)) {
         for (auto parameter = procedure.parameters; parameter && parameter->name; parameter++) {
             idx_t position = arguments.count + 1;
             auto given = position < input.inputs.size() ? input.inputs[position] : Value();
@@ -142,7 +147,11 @@ unique_ptr<LogicalOperator> ExpandCall(ClientContext &context, TableFunctionBind
 
 void RegisterProcedure(ExtensionLoader &loader, const tarn_procedure &procedure) {
     FunctionSignature signature;
-    signature.AddPositionalOnly("table", LogicalType::VARCHAR);
+    if (procedure.subject == TARN_OF_SCOPE) {
+        signature.AddParameter("within", LogicalType::VARCHAR, Value());
+    } else {
+        signature.AddPositionalOnly("table", LogicalType::VARCHAR);
+    }
     for (auto parameter = procedure.parameters; parameter && parameter->name; parameter++) {
         // Text may also come as a list.
         auto type = parameter->kind == TARN_STRING ? LogicalType::ANY : ToDuckDB(TypeOf(*parameter));

@@ -22,11 +22,19 @@ typedef struct {
     tarn_values result;          // row after row
 } tarn_call;
 
+/* What the first argument names. */
+typedef enum {
+    TARN_OF_TABLE, // a table that exists
+    TARN_OF_NAME,  // a table's name in an attached lake, which nothing need have
+    TARN_OF_SCOPE, // likewise a lake, or a schema or a table in one; without the argument, the default lake
+} tarn_subject;
+
 typedef struct {
     const char *name, *summary;
     const tarn_slot *parameters; // after the table; each can be given by position or by name
     const tarn_slot *columns;
     bool writes;
+    tarn_subject subject;
     /* One of the two. `expand` gives a query that stands for the call, which then has no fixed columns. */
     tarn_error *(*run)(tarn_call *call);
     tarn_error *(*expand)(tarn_call *call, const char **sql);

@@ -1,6 +1,7 @@
 /* Dropped tables: Tarn's own routes, which its client reaches from either protocol's URL. Names are lists of parts:
  * within the catalog that the query's "catalog" names, and otherwise full. */
 #include "server/internal/lineage.h"
+#include "server/internal/location.h"
 #include "server/internal/stores.h"
 
 static tarn_error *demand_catalog(tarn_call *call) {
@@ -45,6 +46,10 @@ static tarn_error *purge(tarn_call *call) {
     tarn_dropped *table = NULL;
     tarn_catalog *lake = NULL;
     TRY(tarn_call_note_refusal(call, tarn_metastore_check_purge(call->session, &call->actor, id, &table)));
+    // A table that was made in SQL may lie anywhere.
+    tarn_strings folders = {0};
+    if (table->deletes_files) TRY(tarn_record_folders(call->session, &table->record, &folders));
+    EACH(folder, folders) TRY(tarn_location_confine(call, *folder, folder));
     tarn_call_close_session(call);
     call->catalog = NEW(call->arena, tarn_record);
     *call->catalog = (tarn_record){.name = table->name.items[0], .settings = table->catalog_settings};

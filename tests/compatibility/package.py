@@ -87,9 +87,17 @@ def fail(lake):
     assert issubclass(tarn.UnsureError, tarn.StorageError)
 
 
+def drop(lake):
+    lake.sql("CREATE TABLE gone AS SELECT 1 AS n; DROP TABLE gone")
+    [table] = lake.dropped(within="main.gone")
+    assert lake.undrop(table="gone", new_name="back", id=table["id"])["name"] == "main.back"
+    lake.sql("DROP TABLE back")
+    assert len(lake.purge(table="back", id=table["id"])) == 1
+
+
 def main():
     assert tarn.__version__ >= "0.1"
     with tarn.connect(uri="lake", threads=1) as lake:
-        for step in (read, load, change, fail):
+        for step in (read, load, change, fail, drop):
             step(lake)
     lake.close()

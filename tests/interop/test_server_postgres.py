@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import postgres
+from harness import migration, postgres
 from harness.catalogs import EVERYTHING
 from harness.isolation import USER_ENVIRONMENT
 from harness.server import Client, path_of, serve
@@ -115,3 +115,11 @@ def test_the_servers_own_tests_pass_on_postgresql(cluster):
     environment = USER_ENVIRONMENT | {"TARN_TEST_POSTGRES_PORT": str(cluster.port)}
     chosen = "not maintains_each_table"  # it fills a second lake while its module's server has set TARN_METASTORE
     subprocess.run([sys.executable, "-m", "pytest", "-q", "-k", chosen, *files], env=environment, check=True)
+
+
+def test_a_served_lake_of_the_first_release_is_migrated_whole(cluster, tmp_path):
+    folder, database = migration.unpack("postgres", tmp_path), cluster.new_database()
+    postgres.restore(database, folder / "dump.sql")
+    assert postgres.sql(database, "SELECT max(version) FROM tarn_schema") == "1"
+    migration.check(folder, "--metastore", database)
+    assert postgres.sql(database, "SELECT max(version) FROM tarn_schema") == "2"

@@ -15,8 +15,6 @@ tarn_catalog_opener tarn_embedded_catalog_open, tarn_location_catalog_open, tarn
 /* Creates the commit's file unless it exists. TARN_CONFLICT if a rival's is there; TARN_UNSURE if a reply was lost and
  * reading the file back failed too. */
 tarn_error *tarn_commit_by_store(const tarn_step *step);
-/* For after a drop. A failure is only a warning. */
-void tarn_remove_dropped_table(const tarn_entry *entry);
 /* The same for a remote catalog's external tables. If it lets tables' folders overlap, all its tables are listed first.
  */
 void tarn_purge_dropped_tables(tarn_catalog *catalog, tarn_steps steps, bool may_overlap);

@@ -2,6 +2,7 @@
 #include "auth/settings.h"
 #include "base/url.h"
 #include "catalog/internal/lineage.h"
+#include "catalog/internal/remote_dropped.h"
 #include "catalog/internal/rest.h"
 #include "iceberg/iceberg.h"
 
@@ -170,6 +171,9 @@ static const tarn_catalog_ops rest_ops = {
     .iceberg_endpoint = rest_iceberg_endpoint,
     .report = tarn_rest_report,
     .trace = tarn_rest_trace,
+    .list_dropped = tarn_rest_list_dropped,
+    .undrop = tarn_rest_undrop,
+    .purge = tarn_rest_purge,
     .destroy = rest_destroy,
 };
 

@@ -4,6 +4,7 @@
 #include "base/lock.h"
 #include "base/url.h"
 #include "catalog/internal/lineage.h"
+#include "catalog/internal/remote_dropped.h"
 #include "catalog/internal/rest.h"
 #include "catalog/internal/unity.h"
 #include "delta/delta.h"
@@ -214,6 +215,9 @@ static const tarn_catalog_ops unity_ops = {
     .iceberg_endpoint = unity_iceberg_endpoint,
     .report = tarn_unity_report,
     .trace = tarn_unity_trace,
+    .list_dropped = tarn_unity_list_dropped,
+    .undrop = tarn_unity_undrop,
+    .purge = tarn_unity_purge,
     .destroy = unity_destroy,
 };
 

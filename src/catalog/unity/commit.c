@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/time.h"
 #include "base/url.h"
+#include "catalog/internal/remote_dropped.h"
 #include "catalog/internal/unity.h"
 #include "iceberg/iceberg.h"
 
@@ -114,12 +115,25 @@ static tarn_error *commit_iceberg(tarn_unity *self, tarn_arena *arena, tarn_step
     return iceberg->ops->commit(iceberg, (tarn_steps){.items = &step, .count = 1});
 }
 
+/* Tarn's own server keeps the tables that were dropped, until it is asked to purge them. */
+static tarn_error *purge_on_server(tarn_unity *self, tarn_arena *arena, tarn_steps steps) {
+    tarn_dropped_tables dropped = {0};
+    TRY(tarn_unity_list_dropped(&self->base, arena, &dropped));
+    EACH(step, steps)
+        EACH(table, dropped)
+            if (step->entry.kind == TARN_TABLE && tarn_name_equal(table->name, step->entry.name) &&
+                tarn_text_equal(table->location, step->entry.ref.location))
+                TRY_CTX(tarn_unity_purge(&self->base, table), "after a drop that succeeded");
+    return NULL;
+}
+
 static tarn_error *drop(tarn_unity *self, tarn_arena *arena, tarn_steps steps) {
+    bool purges_itself = self->purges && !tarn_service_is_tarn(self->service);
     // Credentials for a table end with it, so they are fetched first.
     EACH(step, steps) {
         tarn_objects objects;
         const tarn_table_ref *ref = &step->entry.ref;
-        if (self->purges && tarn_owns_files(&step->entry))
+        if (purges_itself && tarn_owns_files(&step->entry))
             TRY(ref->store->ops->list(ref->store, arena, (tarn_listing){.folder = ref->location}, &objects));
     }
     const tarn_step *last = &steps.items[steps.count - 1];
@@ -127,7 +141,8 @@ static tarn_error *drop(tarn_unity *self, tarn_arena *arena, tarn_steps steps) {
     TRY(tarn_unity_send_change(self, arena, last, "DELETE",
                                steps.count > 1 ? tarn_text_format(arena, "%s?force=true", path) : path, NULL));
     // Databricks refuses a table whose path overlaps another's.
-    if (self->purges) tarn_purge_dropped_tables(&self->base, steps, !self->is_databricks);
+    if (purges_itself) tarn_purge_dropped_tables(&self->base, steps, !self->is_databricks);
+    if (self->purges && !purges_itself) tarn_warn_error(purge_on_server(self, arena, steps));
     return NULL;
 }
 

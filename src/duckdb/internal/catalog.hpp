@@ -143,6 +143,8 @@ private:
 struct NamedTable {
     NamedTable(ClientContext &context, Binder &binder, const Value &argument, bool writes,
                tarn_properties options = {});
+    // A name in an attached lake that is not looked up. Unless it `is_table`, it may have no parts, or be NULL.
+    NamedTable(ClientContext &context, Binder &binder, bool is_table, const Value &argument);
 
     optional_ptr<Catalog> catalog; // nullptr for a location
     tarn_lake *lake = nullptr;
