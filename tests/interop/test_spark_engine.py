@@ -103,6 +103,17 @@ def test_the_other_kinds_of_load(cluster, lake, tmp_path, table_format):
     assert load_both_ways(lake, tmp_path, ["n,id\n8,8\n"], overwrite=True).deleted == 3
 
 
+@on_request
+def test_where_is_in_utc_and_zero_keeps_its_sign(cluster, lake, tmp_path):
+    """Run it with TZ set to another zone than UTC: Spark takes its default from there."""
+    first = "id,ts,v\n1,2024-01-01 01:00,0\n2,2024-01-02 02:00,0\n3,2024-01-01 02:00,0\n"
+    load_both_ways(lake, tmp_path, [first], format="iceberg", types={"ts": "TIMESTAMPTZ", "v": "DOUBLE"})
+    options = {"key": "id", "delete_missing": True, "where": "ts >= '2024-01-01' AND ts < '2024-01-02'"}
+    report = load_both_ways(lake, tmp_path, ["id,v\n1,-0.0\n"], **options)
+    assert (report.updated, report.deleted) == (1, 1)
+    assert lake.sql("SELECT id, v::VARCHAR FROM s.sparks ORDER BY id").fetchall() == [(1, "-0.0"), (2, "0.0")]
+
+
 def test_bad_input_is_refused_before_spark_writes(cluster, lake, tmp_path):
     lake.sql("CREATE TABLE t (id INT, n INT)")
     for text, message in ("id,n,new\n1,19.99,x\n", "line 2"), ("id,n\n1,1\n1,2\n", "lines 2 and 3 differ"):

@@ -6,6 +6,7 @@ import deltalake
 import pyarrow as pa
 import pytest
 
+from harness.iceberg import newest_metadata, open_folder
 from harness.loading import counts, create, refusal, rows, save, types
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
@@ -101,6 +102,31 @@ def test_replace_keeps_what_another_engine_noted_about_a_column(lake, tmp_path):
     deltalake.write_deltalake(tmp_path / "t", pa.table({"id": [1]}, schema))
     lake.load(tmp_path / "t", save("a.csv", "id\n1.5\n"), replace=True)
     assert deltalake.DeltaTable(tmp_path / "t").schema().fields[0].metadata == {"pii": "no"}
+
+
+def test_replace_keeps_identifier_fields(lake, tmp_path):
+    table = tmp_path / "t"
+    lake.sql(f"ATTACH 'tarn:{table}' AS one (TABLE 't')")
+    lake.sql("CREATE TABLE one.t (id INT NOT NULL, v INT) WITH (format = 'iceberg')")
+    with open_folder(table).update_schema() as schema:
+        schema.set_identifier_fields("id")
+    assert 'identifier field "id"' in refusal(lake.load, table, save("a.csv", "v\n1\n"), replace=True)
+    lake.load(table, save("a.csv", "v,id\n1,2\n"), replace=True)
+    assert open_folder(table).schema().identifier_field_names() == {"id"}
+
+
+def test_a_restore_takes_back_an_iceberg_batch_whose_snapshot_has_no_number(lake, tmp_path):
+    table = tmp_path / "t"
+    for batch in (1, 2, 3):
+        lake.load(table, save("a.csv", "id\n1\n"), format="iceberg", txn=("feed", batch))
+    path = newest_metadata(table)
+    metadata = json.loads(path.read_text())
+    for snapshot in metadata["snapshots"]:  # as Tarn 0.1 wrote them
+        del snapshot["summary"]["tarn.commit.app-version.feed"]
+        del snapshot["summary"]["tarn.commit.previous-app-version.feed"]
+    path.with_name("v4.metadata.json").write_text(json.dumps(metadata))
+    lake.restore(table, version=1)
+    assert [lake.load(table, "a.csv", txn=("feed", batch)).committed for batch in (1, 2)] == [False, True]
 
 
 def test_replace_keeps_a_generated_column_true(lake):
