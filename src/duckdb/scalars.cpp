@@ -6,6 +6,7 @@
 #include <duckdb/common/vector/list_vector.hpp>
 #include <duckdb/common/vector_operations/unary_executor.hpp>
 #include <duckdb/planner/expression/bound_function_expression.hpp>
+#include <duckdb/transaction/meta_transaction.hpp>
 
 namespace tarn {
 
@@ -136,6 +137,32 @@ void LendConnection(DataChunk &arguments, ExpressionState &state, Vector &result
     result.Reference(Value(tarn_loan_make(&loan, TARN_LOAN_CONNECTION, &context)), count_t(arguments.size()));
 }
 
+LogicalType OpenTableType() {
+    return LogicalType::STRUCT(
+        {{"name", LogicalType::VARCHAR}, {"is_changed", LogicalType::BOOLEAN}, {"has_policies", LogicalType::BOOLEAN}});
+}
+
+// tarn_open_tables(finds_policies): what the connection's transaction has touched, in all attached lakes.
+void ListOpenTables(DataChunk &arguments, ExpressionState &state, Vector &result) {
+    auto &context = state.GetContext();
+    InterruptScope interrupt(context);
+    bool finds_policies = arguments.data[0].GetValue(0) == Value::BOOLEAN(true);
+    Arena arena;
+    vector<Value> items;
+    for (AttachedDatabase &database : MetaTransaction::Get(context).OpenedTransactions()) {
+        auto &catalog = database.GetCatalog();
+        if (catalog.GetCatalogType() != LakeCatalog::TYPE) continue;
+        tarn_open_tables tables;
+        Check(tarn_txn_open_tables(LakeTransaction::Of(context, catalog).txn.get(), &arena, finds_policies, &tables));
+        EACH(table, tables) {
+            Value name(database.GetName().GetIdentifierName() + "." + table->name);
+            items.push_back(Value::STRUCT(
+                OpenTableType(), {name, Value::BOOLEAN(table->is_changed), Value::BOOLEAN(table->has_policies)}));
+        }
+    }
+    result.Reference(Value::LIST(OpenTableType(), std::move(items)), count_t(arguments.size()));
+}
+
 } // namespace
 
 void RegisterScalars(ExtensionLoader &loader) {
@@ -169,6 +196,12 @@ void RegisterScalars(ExtensionLoader &loader) {
     ScalarFunction connection("tarn_connection", {}, LogicalType::VARCHAR, LendConnection);
     connection.SetVolatile();
     loader.RegisterFunction(connection);
+
+    ScalarFunction open_tables("tarn_open_tables", {LogicalType::BOOLEAN}, LogicalType::LIST(OpenTableType()),
+                               ListOpenTables);
+    open_tables.SetVolatile();
+    open_tables.SetFallible();
+    loader.RegisterFunction(open_tables);
 }
 
 } // namespace tarn

@@ -41,6 +41,7 @@ INTERNAL_FUNCTIONS = {
     "tarn_index_of",
     "tarn_load_rows",
     "tarn_not_null",
+    "tarn_open_tables",
     "tarn_plan",
     "tarn_refuse",
     "tarn_rows",

@@ -17,6 +17,7 @@ extern "C" {
 #include "lake/edit.h"
 #include "lake/insert.h"
 #include "lake/loan.h"
+#include "lake/open_tables.h"
 #include "lake/procedure.h"
 #include "lake/reshape.h"
 }

@@ -1,6 +1,8 @@
 """What the adapter promises beyond the standard classes."""
 
 import shutil
+from contextlib import nullcontext
+from datetime import date
 from decimal import Decimal
 from pathlib import Path
 
@@ -213,6 +215,181 @@ def test_a_seed_keeps_its_values(p, lake):
     p.seed("a.csv", "id,name,seen\n3000000000,'q',2024-01-31T09:30:00+02:00\n1,'r',2024-01-31T09:30:00Z\n")
     p.dbt("seed")
     assert rows(lake, "(SELECT id, name, hour(seen) FROM s.a)") == [(1, "'r'", 9), (3000000000, "'q'", 7)]
+
+
+def test_a_seed_is_loaded_exactly_or_not_at_all(p, lake):
+    def seed(text, fails=False, **config):
+        p.seed("a.csv", text)
+        p.model("p.yml", yaml.safe_dump({"seeds": [{"name": "a", "config": config}]}))
+        return p.dbt("seed", fails=fails)
+
+    seed("zip,amount,note\n00501,12345678901234567.89,null\nTotal,1,NA\n", partition_by="note")
+    first = [("00501", Decimal("12345678901234567.89"), None), ("Total", 1, "NA")]
+    assert (rows(lake, "s.a"), lake.describe("s.a")["partition_by"]) == (first, ["note"])
+    assert '"2.6" in column "qty" does not fit INTEGER' in seed("qty\n2.6\n", True, column_types={"qty": "integer"})
+    assert "load_options" in seed("day\n01/02/2024\n", True)
+    assert rows(lake, "s.a") == first
+    seed("day;n\n01/02/2024;1\n", delimiter=";", load_options={"date_format": "%d/%m/%Y"})
+    assert (rows(lake, "s.a"), lake.describe("s.a")["partition_by"]) == ([(date(2024, 2, 1), 1)], [])
+    assert len(lake.history("s.a")) == 2
+    seed("n\n", table_format="iceberg")
+    assert (rows(lake, "s.a"), lake.describe("s.a")["format"]) == ([], "iceberg")
+
+
+@pytest.mark.parametrize("table_format", ["delta", "iceberg"])
+def test_a_model_that_fails_undoes_its_pre_hooks_changes_to_its_table(p, lake, table_format):
+    def build(number, fails=False):
+        config = f"materialized='incremental', table_format='{table_format}'"
+        log = "insert into main.audit values ('{}')".format
+        hooks = [log("before"), "delete from {{ this }} where n > 1", log("after")]
+        p.model("hook.sql", f"{{{{ config({config}, pre_hook={hooks}) }}}} select {number} + max(n) n from s.hook")
+        p.model("macro.sql", f"{{{{ config({config}, pre_hook='{{{{ clear() }}}}') }}}} select {number} as n")
+        p.model(
+            "frame.py",
+            "import polars as pl\ndef model(dbt, lake):\n"
+            f"    dbt.config({config}, pre_hook='delete from s.frame where n > 1')\n"
+            f"    return lake.scan('s.frame').select(pl.max('n') + {'None.x' if fails else number})",
+        )
+        p.dbt("run", fails=fails)
+        return [(rows(lake, name), len(lake.history(name))) for name in ("s.hook", "s.macro", "s.frame")]
+
+    lake.sql("CREATE SCHEMA s; CREATE TABLE audit (step VARCHAR)")
+    for name in "hook", "macro", "frame":
+        lake.sql(f"CREATE TABLE s.{name} WITH (format = '{table_format}') AS FROM (VALUES (1), (2)) v(n)")
+    (p.folder / "macros").mkdir()
+    clear = "{% if execute %}{% do run_query('delete from ' ~ this ~ ' where n > 1') %}{% endif %}"
+    (p.folder / "macros/clear.sql").write_text(f"{{% macro clear() %}}{clear}{{% endmacro %}}")
+    assert build("error('x')::int", fails=True) == [([(1,), (2,)], 1)] * 3
+    assert build(10) == [([(1,), (11,)], 2), ([(1,), (10,)], 2), ([(1,), (11,)], 2)]
+    assert rows(lake, "audit") == [("after",)] * 2 + [("before",)] * 2
+
+
+def test_a_pre_hook_is_refused_if_its_order_would_matter(p, lake):
+    lake.sql("CREATE SCHEMA s; CREATE TABLE s.t AS SELECT 1 AS n; CREATE TABLE audit (n BIGINT)")
+    hooks = ["delete from s.t", "insert into main.audit select count(*) from s.t"]
+    p.model("t.sql", f"{{{{ config(materialized='incremental', pre_hook={hooks}) }}}} select 2 as n")
+    assert "Move this statement before" in p.dbt("run", fails=True)
+    assert (rows(lake, "s.t"), rows(lake, "audit")) == ([(1,)], [])
+
+
+def test_a_pre_hook_may_commit_by_itself(p, lake):
+    hooks = {
+        "own": "'begin; delete from s.own; commit'",
+        "ended": "'delete from s.ended; commit'",
+        "outside": "before_begin('delete from s.outside')",
+        "kept": "[\"call tarn_optimize('s.kept')\", 'alter table s.kept add m int; truncate s.kept']",
+    }
+    lake.sql("CREATE SCHEMA s")
+    for name, hook in hooks.items():
+        lake.sql(f"CREATE TABLE s.{name} AS SELECT 1 AS n")
+        p.model(f"{name}.sql", f"{{{{ config(materialized='table', pre_hook={hook}) }}}} select error('boom')::int n")
+    assert "ERROR=4" in p.dbt("run", fails=True)
+    assert [rows(lake, f"s.{name}") for name in hooks] == [[], [], [], [(1,)]]
+
+
+def test_a_changed_config_is_applied_or_refused(p, lake):
+    def build(partition_by, properties, fails=False):
+        snapshots = []
+        for name in "delta", "iceberg":
+            config = {"table_format": name, "partition_by": partition_by, "table_properties": properties}
+            model = {
+                **config,
+                "materialized": "incremental",
+                "pre_hook": "{{ 'delete from %s' % this if is_incremental() }}",
+            }
+            p.model(f"{name}.sql", f'{{{{ config({model}) }}}} select 1 as id, 2 as "A day"')
+            snapshot = {**config, "unique_key": "id", "strategy": "check", "check_cols": "all"}
+            snapshots.append({"name": f"{name}_snapshot", "relation": "source('main', 'raw')", "config": snapshot})
+        sources = [{"name": "main", "tables": [{"name": "raw"}]}]
+        p.model("p.yml", yaml.safe_dump({"snapshots": snapshots, "sources": sources}))
+        return p.dbt("build", fails=fails)
+
+    def state(key):
+        return [lake.describe(f"s.{name}")[key] for name in ("delta", "delta_snapshot", "iceberg", "iceberg_snapshot")]
+
+    lake.sql('CREATE TABLE raw AS SELECT 1 AS id, 2 AS "A day"')
+    build("a day", {"owner": "ana", "team": "x"})
+    build(["A day"], {"owner": None, "delta.enableChangeDataFeed": True})
+    for properties in state("properties"):
+        assert [properties.get(key) for key in ("owner", "team", "delta.enableChangeDataFeed")] == [None, "x", "true"]
+    log = build("id", {}, fails=True)
+    assert "is partitioned by A day, unlike its config. Run with --full-refresh" in log
+    assert "does not rebuild a snapshot" in log
+    assert (state("partition_by"), rows(lake, "s.delta")) == ([["A day"], ["A day"], ["id"], ["id"]], [(1, 2)])
+    assert "ERROR=4" in build(None, {}, fails=True)
+    assert "ERROR=4" in build("id", {"location": str(p.folder / "elsewhere")}, fails=True)
+
+
+def test_a_snapshot_keeps_its_format_and_may_rename_its_flag(p, lake):
+    def build(table_format, fails=False):
+        config = {"unique_key": "id", "strategy": "check", "check_cols": "all", "hard_deletes": "new_record"}
+        config |= {"snapshot_meta_column_names": {"dbt_is_deleted": "IsGone"}, "table_format": table_format}
+        p.model("p.yml", yaml.safe_dump({"snapshots": [{"name": "snap", "relation": "ref('v')", "config": config}]}))
+        return p.dbt("build", fails=fails)
+
+    for number in 1, 2:
+        p.model("v.sql", f"select {number} as id")
+        build("delta")
+    assert "is not in the format iceberg" in build("iceberg", fails=True)
+    assert rows(lake, "(SELECT id, IsGone FROM s.snap)") == [(1, "False"), (1, "True"), (2, "False")]
+
+
+def test_a_column_of_nulls_keeps_its_type(p, lake):
+    lake.sql("CREATE SCHEMA s")
+    for mode in "fail", "sync_all_columns":
+        config = f"materialized='incremental', on_schema_change='{mode}'"
+        p.model(
+            f"sql_{mode}.sql", f"{{{{ config({config}) }}}} select null as day, [] as tags, {{'x': null}} as nested"
+        )
+        frame = "pl.DataFrame({'day': pl.Series([None], dtype=pl.Float64), 'tags': [[]], 'nested': [{'x': None}]})"
+        p.model(
+            f"py_{mode}.py", f"import polars as pl\ndef model(dbt, lake):\n    dbt.config({config})\n    return {frame}"
+        )
+    tables = [f"s.{file.stem}" for file in (p.folder / "models").iterdir()]
+    for table in tables:
+        lake.sql(f"CREATE TABLE {table} (day DATE, tags SMALLINT[], nested STRUCT(x BOOLEAN))")
+    before = [(lake.describe(table)["columns"], {}, [(None, [], {"x": None})]) for table in tables]
+    p.dbt("run")
+    assert [(lake.describe(t)["columns"], lake.describe(t)["properties"], rows(lake, t)) for t in tables] == before
+
+
+def test_sql_and_python_models_get_the_same_dates_from_a_view(lake, tmp_path):
+    p = Project(tmp_path / "project", {"catalog": lake.uri, "schema": "s", "settings": {"TimeZone": "Asia/Tokyo"}})
+    p.model("v.sql", "select (timestamptz '2024-01-01 20:00:00+00')::date as day")
+    p.model("a.sql", "{{ config(materialized='table') }} from {{ ref('v') }}")
+    p.model("b.py", "def model(dbt, lake):\n    dbt.config(materialized='table')\n    return dbt.ref('v')")
+    p.dbt("run")
+    assert rows(lake, "s.a") == rows(lake, "s.b") == [(date(2024, 1, 2),)]
+
+
+@pytest.mark.parametrize("is_served", [False, True])
+def test_a_view_over_a_policy_is_not_copied_into_a_table(lake, cli, tmp_path, is_served):
+    lake.sql("CREATE TABLE raw AS SELECT 1 AS n; CREATE VIEW over_raw AS FROM raw")
+    cli("role", "create", "analyst")
+    cli("policy", "filter", "main.raw", "analyst", "n = 0")
+    one = {"name": "one", "catalog": str(tmp_path / "one"), "table": "v", "schema": "main"}
+    source = {"name": "lake", "catalog": lake.uri, "schema": "main"}
+    with serve(tmp_path) if is_served else nullcontext() as server:
+        if server:
+            source |= {"catalog": f"unity+{server.url}?catalog=lake", "credential": server.credential}
+        p = Project(tmp_path / "project", {"catalogs": [one, source]})
+        p.model("v.sql", "from lake.main.over_raw")
+        assert "row filters and column masks of lake.main.raw" in p.dbt("run", fails=True)
+    assert not (tmp_path / "one").exists()
+
+
+def test_on_databricks_no_policy_is_lost_to_a_copy_or_a_drop(tmp_path):
+    with Workspace() as workspace:
+        workspace.add_table(tmp_path / "tables")
+        workspace.policies["main.s.t"] = [{"name": "regional", "policy_type": "POLICY_TYPE_ROW_FILTER"}]
+        target = {"catalog": "databricks://?catalog=main", "schema": "s", "host": workspace.url, "token": "good-token"}
+        p = Project(tmp_path / "project", target)
+        p.model("v.sql", "from lake.s.t")
+        p.model("t.sql", "{{ config(materialized='table', table_format='iceberg') }} select 2 as id")
+        log = p.dbt("run", fails=True)
+        assert "a copy would not have the row filters and column masks of lake.s.t" in log
+        assert "would end its row filters" in log
+        assert list(workspace.tables) == ["main.s.t"]
 
 
 def test_hooks_may_write_other_tables_and_contracts_hold(p, lake):

@@ -62,7 +62,7 @@ class Microbatch(test_incremental_microbatch.BaseMicrobatch):
 
 CATALOG_WORDS = {
     "role": None,
-    "id_type": "INTEGER",
+    "id_type": "BIGINT",
     "text_type": "VARCHAR",
     "time_type": "TIMESTAMP",
     "view_type": "VIEW",

@@ -2,9 +2,12 @@
 
 import json
 import linecache
+import os
 import re
 import traceback
 import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import Any, ClassVar, cast
 
@@ -16,38 +19,18 @@ from dbt.adapters.duckdb.impl import DuckDBAdapter
 from dbt.adapters.events.logging import AdapterLogger
 from dbt_common.contracts.constraints import ConstraintType
 from dbt_common.exceptions import DbtDatabaseError, DbtRuntimeError
-from duckdb.sqltypes import DuckDBPyType
 
 import tarn
+from dbt.adapters.tarn import column_types
 from dbt.adapters.tarn.connections import TarnConnectionManager
+from dbt.adapters.tarn.handle import Handle
 from tarn import _sql
 from tarn._frames import readable
 
-# The types that a table may have for a column whose own type its format lacks.
-_STORED_AS = {
-    "TINYINT": {"INTEGER"},
-    "SMALLINT": {"INTEGER"},
-    "UTINYINT": {"SMALLINT", "INTEGER"},
-    "USMALLINT": {"INTEGER"},
-    "UINTEGER": {"BIGINT"},
-    "UBIGINT": {"DECIMAL(20,0)"},
-    "HUGEINT": {"DECIMAL(38,0)"},
-    "UHUGEINT": {"DECIMAL(38,0)"},
-    **{name: {"VARCHAR"} for name in ("ENUM", "JSON", "UUID")},
-    **{f"TIMESTAMP_{unit}": {"TIMESTAMP"} for unit in ("S", "MS", "NS")},
-}
 
-
-def _is_stored_as(query: DuckDBPyType, table: DuckDBPyType) -> bool:
-    if query.id in ("list", "array") and table.id == "list":
-        pairs = [(query.children[0], table.children[0])]
-    elif query.id == table.id and query.id in ("struct", "map") and len(query.children) == len(table.children):
-        pairs = list(zip(query.children, table.children, strict=True))
-    else:
-        return query == table or str(table) in _STORED_AS.get(str(query).partition("(")[0], ())
-    return all(
-        ours[0] == theirs[0] and _is_stored_as(cast(Any, ours[1]), cast(Any, theirs[1])) for ours, theirs in pairs
-    )
+def _plain_terms(terms: str) -> str:
+    """Partition terms without what can differ between spellings of the same plain columns."""
+    return re.sub(r'identity\(|[")]|(?<=,)\s+|\s+(?=,)', "", terms.lower()).strip()
 
 
 class TarnAdapter(DuckDBAdapter):
@@ -62,6 +45,20 @@ class TarnAdapter(DuckDBAdapter):
         super().__init__(config, mp_context)
         self._keeps_views: dict[str, bool] = {}
         self._warned: set[str] = set()
+
+    @property
+    def _handle(self) -> Handle:
+        return cast(Handle, self.connections.get_thread_connection().handle)
+
+    @contextmanager
+    def _trial(self) -> Iterator[Handle]:
+        """A transaction that is undone, on a connection of its own."""
+        handle = Handle(self._handle.lake, self.config.credentials.database)
+        try:
+            handle.begin()
+            yield handle
+        finally:
+            handle.close()
 
     @available
     def warn_once(self, msg: str) -> None:
@@ -78,41 +75,133 @@ class TarnAdapter(DuckDBAdapter):
         return ""
 
     @available
+    def run_pre_hooks_of(self, relation: BaseRelation | None) -> str:
+        """Until this is called with None, changes to that table wait for the model's commit."""
+        self._handle.pre_hooks_of = None if relation is None else self.plain_name(relation)
+        return ""
+
+    @available
+    def plain_name(self, relation: BaseRelation) -> str:
+        return f"{relation.database}.{relation.schema}.{relation.identifier}".lower()
+
+    @available
+    def has_pre_hook_changes(self) -> bool:
+        return self._handle.has_pre_hook_changes
+
+    @available
     def stand_in(self, relation: BaseRelation) -> BaseRelation:
         """A free name beside the relation's, for a rehearsal."""
         return relation.replace_path(identifier=f"{relation.identifier}__trial_{uuid.uuid4().hex[:8]}")
 
     @available
-    def rehearse(self, sql: str) -> str:
-        """Runs the statements, and undoes them. Call it outside a transaction."""
-        self.connections.begin()
-        try:
-            self.execute(sql)
-        finally:
-            self.connections.rollback_if_open()
+    def rollback(self) -> str:
+        self.connections.rollback_if_open()
         return ""
 
     @available
     def keeps_views(self, relation: BaseRelation) -> bool:
-        """A catalog without views refuses one when it is made, before any commit. Call it outside a transaction."""
+        """A catalog without views refuses one when it is made, before any commit."""
         if relation.database not in self._keeps_views:
-            try:
-                self.rehearse(f"CREATE VIEW {self.stand_in(relation)} AS SELECT 1")
-                self._keeps_views[relation.database] = True
-            except DbtDatabaseError as error:
-                if not isinstance(error.__cause__, tarn.UnsupportedError):
-                    raise
-                self._keeps_views[relation.database] = False
+            with self.connections.exception_handler("CREATE VIEW"), self._trial() as trial:
+                try:
+                    trial.execute(f"CREATE VIEW {self.stand_in(relation)} AS SELECT 1")
+                    self._keeps_views[relation.database] = True
+                except tarn.UnsupportedError:
+                    self._keeps_views[relation.database] = False
         return self._keeps_views[relation.database]
 
     @available
     def can_replace(self, relation: BaseRelation, table_format: str) -> bool:
-        """Whether a table of that format can take its place in one commit. Call it outside a transaction."""
+        """Whether a table of that format can take its place in one commit."""
         try:
-            self.rehearse(f"CREATE OR REPLACE TABLE {relation} (n INT) WITH (format = {_sql.literal(table_format)})")
-        except DbtDatabaseError:
+            with self._trial() as trial:
+                trial.execute(
+                    f"CREATE OR REPLACE TABLE {relation} (n INT) WITH (format = {_sql.literal(table_format)})"
+                )
+        except tarn.Error:
             return False
         return True
+
+    @available
+    def tables_with_policies(self) -> list[str]:
+        """Among those that the open transaction has read."""
+        with self.connections.exception_handler("tarn_open_tables"):
+            return [table.name for table in self._handle.open_tables(find_policies=True) if table.has_policies]
+
+    @available
+    def set_properties(self, relation: BaseRelation, wanted: Mapping[str, object]) -> str:
+        """Sets those that the table lacks, and unsets those that are None. The rest of the table's stay."""
+        table = self.describe(relation)
+        stored = table["properties"]
+        pairs = [
+            f"{_sql.literal(key)} = {_sql.literal(value)}"
+            for key, value in wanted.items()
+            if value is not None and key not in ("format", "location") and _sql.text(value) != stored.get(key)
+        ]
+        unset = [_sql.literal(key) for key, value in wanted.items() if value is None and key in stored]
+        for verb, items in ("SET", pairs), ("RESET", unset):
+            if items:
+                sql = f"ALTER TABLE {relation} {verb} ({', '.join(items)})"
+                with self.connections.exception_handler(sql):
+                    # The change feed can't be turned on or off once rows have been deleted.
+                    (self._handle.run_first if self.has_pre_hook_changes() else self.execute)(sql)
+        return ""
+
+    @available
+    def set_partitioning(self, relation: BaseRelation, terms: object) -> bool:
+        """Whether the table has this partitioning, or could be given it. With None it must have none."""
+        stored = ", ".join(self.describe(relation)["partition_by"])
+        if terms is None:
+            return not stored
+        wanted = self.partition_terms(terms) if terms else ""
+        if _plain_terms(wanted) == _plain_terms(stored):
+            return True
+        change = f"SET PARTITIONED BY ({wanted})" if wanted else "RESET PARTITIONED BY"
+        try:
+            self.execute(f"ALTER TABLE {relation} {change}")
+        except DbtDatabaseError as error:
+            if not isinstance(error.__cause__, tarn.UnsupportedError):
+                raise
+            return False
+        return True
+
+    @available
+    def load_seed(
+        self, relation: BaseRelation, model: Mapping[str, Any], header: list[str], table_format: str | None
+    ) -> int:
+        """Replaces the table with the seed's file, and returns how many rows that has."""
+        config = model["config"]
+        properties = config.get("table_properties") or {}
+        terms = config.get("partition_by")
+        options = {
+            # dbt's dialect. The loader would otherwise look for a title, a row of totals and other delimiters.
+            "delimiter": config.get("delimiter") or ",",
+            "header_line": 1,
+            "keep_line": "all",
+            "null": ["null", "NULL", "Null"],
+            **(config.get("load_options") or {}),
+            "replace": True,
+            "format": table_format,
+            "partition_by": self.partition_terms(terms) if terms else None,
+            "properties": {key: value for key, value in properties.items() if value is not None and key != "format"},
+            "types": {name: kind for name, kind in (config.get("column_types") or {}).items() if name in header},
+        }
+        reports = []
+
+        def load() -> None:
+            reports.append(self._handle.load(relation.render(), self.get_seed_file_path(model), options))
+
+        with self.connections.exception_handler("load"):
+            try:
+                self._handle.run(load)
+            except tarn.Error as error:
+                if "--" not in (error.hint or ""):
+                    raise
+                hint = f"{error.hint} In dbt, types go in the seed's column_types, and other flags in its load_options."
+                raise type(error)(error.message, error.context, hint) from None
+        for remark in reports[0].notes + reports[0].warnings:
+            self.warn_once(remark)
+        return reports[0].inserted
 
     @available
     def has_grants(self, relation: BaseRelation) -> bool:
@@ -143,8 +232,15 @@ class TarnAdapter(DuckDBAdapter):
 
     @available
     def is_stored_as(self, query_type: str, table_type: str) -> bool:
-        parse = self.connections.get_thread_connection().handle.sqltype
-        return _is_stored_as(parse(query_type), parse(table_type))
+        parse = self._handle.sqltype
+        return column_types.is_stored_as(parse(query_type), parse(table_type))
+
+    @available
+    def is_all_null(self, staged: BaseRelation, column: str, query_type: str, *, if_no_rows: bool) -> bool:
+        condition = column_types.has_value_sql(_sql.identifier(column), self._handle.sqltype(query_type))
+        _, table = self.execute(f"SELECT count(*), count(*) FILTER ({condition}) FROM {staged}", fetch=True)
+        rows, with_values = table[0]
+        return not with_values if rows else if_no_rows
 
     @available
     def check_fit(self, staged: BaseRelation, target: BaseRelation, *unchecked: str) -> str:
@@ -161,8 +257,7 @@ class TarnAdapter(DuckDBAdapter):
         if may_lose_empty_text or any(stored.get(each.name.lower(), each.dtype) != each.dtype for each in columns):
             extra = [column.name for column in columns if column.name.lower() not in stored]
             with self.connections.exception_handler("check"):
-                handle = self.connections.get_thread_connection().handle
-                handle.run(partial(handle.try_load, target.render(), staged.render(), ignore=extra))
+                self._handle.run(partial(self._handle.try_load, target.render(), staged.render(), ignore=extra))
         return ""
 
     @available
@@ -181,20 +276,21 @@ class TarnAdapter(DuckDBAdapter):
     def quote(cls, identifier: str) -> str:
         return _sql.identifier(identifier)
 
-    @classmethod
-    def convert_number_type(cls, agate_table: Any, col_idx: int) -> str:
-        """dbt's choice for a seed's whole numbers is INTEGER, however large they are."""
-        chosen: str = super().convert_number_type(agate_table, col_idx)
-        largest = max(map(abs, agate_table.columns[col_idx].values_without_nulls()), default=0)
-        if chosen != "integer" or largest < 2**31:
-            return chosen
-        return "bigint" if largest < 2**63 else "decimal(38,0)"
+    @available
+    def is_at(self, relation: BaseRelation, location: object) -> bool:
+        def plain(text: str) -> str:
+            text = text.removeprefix("file://")
+            return text.rstrip("/") if "://" in text else os.path.realpath(os.path.expanduser(text))
 
-    @classmethod
-    def convert_datetime_type(cls, agate_table: Any, col_idx: int) -> str:
-        """A TIMESTAMP would lose the zones."""
-        has_zone = any(time.tzinfo for time in agate_table.columns[col_idx].values_without_nulls())
-        return "timestamptz" if has_zone else "timestamp"
+        return plain(_sql.text(location)) == plain(self.describe(relation)["location"])
+
+    @available.parse_none
+    def assert_valid_snapshot_target_given_strategy(
+        self, relation: BaseRelation, column_names: Mapping[str, str], strategy: object
+    ) -> None:
+        """dbt compares the name of dbt_is_deleted, as it was given, with the table's names in lower case."""
+        names = {key: name and name.lower() for key, name in dict(column_names).items()}
+        super().assert_valid_snapshot_target_given_strategy(relation, names, strategy)
 
     @available
     def python_result(self) -> str:
@@ -202,9 +298,10 @@ class TarnAdapter(DuckDBAdapter):
         return "tarn_python_model"
 
     def submit_python_job(self, parsed_model: dict[str, Any], compiled_code: str) -> AdapterResponse:
-        handle = self.connections.get_thread_connection().handle
+        handle = self._handle
         path = parsed_model["original_file_path"]
         linecache.cache[path] = len(compiled_code), None, compiled_code.splitlines(keepends=True), path
+        sees_pre_hook = handle.has_pre_hook_changes
 
         def run_model() -> None:
             module: dict[str, Any] = {"__name__": parsed_model["name"]}
@@ -215,7 +312,9 @@ class TarnAdapter(DuckDBAdapter):
                 inputs.append(_sql.literal(table))
                 return handle.lake.scan(table)
 
-            frame = module["model"](module["dbtObj"](scan), handle.lake)
+            # The model must see what its pre-hook did. Otherwise it may commit to other tables as it likes.
+            with handle.as_lakes_connection() if sees_pre_hook else nullcontext():
+                frame = module["model"](module["dbtObj"](scan), handle.lake)
             handle.complete()
             handle.duckdb.execute(f"SET tarn_inputs = [{', '.join(inputs)}]")  # SQL can't see what Polars reads
             handle.register(self.python_result(), readable(handle.duckdb, frame))

@@ -1,85 +1,20 @@
-"""dbt's connections, as cursors of one lake. A statement commits by itself, unless a materialization has begun a
-transaction. Either is run again if it conflicts."""
+"""dbt's connections, which share one lake."""
 
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from functools import partial
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, ClassVar
 
-import duckdb
 from dbt.adapters.contracts.connection import AdapterResponse, Connection, ConnectionState
 from dbt.adapters.exceptions import FailedToConnectError
 from dbt.adapters.sql import SQLConnectionManager
 from dbt_common.exceptions import DbtDatabaseError
 
 import tarn
+from dbt.adapters.tarn.handle import Handle
 from dbt.adapters.tarn.profile import TarnCredentials
 from tarn import _sql
-from tarn._library import encode, lib, strings
-from tarn._session import call_c, execute, in_transaction, retrying, translated
-
-
-class Handle:
-    """Both the connection and the cursor of Python's DB-API, as far as dbt uses them."""
-
-    def __init__(self, lake: tarn.Lake, database: str) -> None:
-        self.lake = lake
-        self.duckdb = lake._session.new_connection().execute(f"USE {_sql.identifier(database)}")
-        self._steps: list[Callable[[], object]] | None = None  # of the open transaction
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.duckdb, name)
-
-    def cursor(self) -> "Handle":
-        return self
-
-    def execute(self, sql: str, bindings: object = None) -> None:
-        with translated():
-            self.duckdb.abort()  # rows that dbt didn't fetch
-            statements = self.duckdb.extract_statements(sql)
-        for statement in statements:
-            self.run(partial(self._execute, statement, bindings))
-
-    def _execute(self, statement: duckdb.Statement, bindings: object) -> None:
-        self.duckdb.complete()
-        execute(self.duckdb, lambda: self.duckdb.execute(statement, bindings), statement)
-
-    def try_load(self, table: str, source: str, ignore: list[str]) -> None:
-        """A dry run of loading a temporary table into a table."""
-        options = _sql.options({"dry_run": True, "ignore": _sql.column_list(ignore) or None})
-        self.duckdb.complete()
-        call_c(self.duckdb, lib.tarn_hosted_write, encode(table), encode(source), True, strings(options), None)
-
-    def run(self, step: Callable[[], object]) -> None:
-        step()
-        if self._steps is not None:
-            self._steps.append(step)
-
-    def begin(self) -> None:
-        self.execute("BEGIN")
-        self._steps = []
-
-    def commit(self) -> None:
-        steps, self._steps = self._steps, None
-        if steps is None:
-            return
-
-        def attempt() -> None:
-            if not in_transaction(self.duckdb):
-                self.duckdb.begin()
-                for step in steps:
-                    step()
-            self.duckdb.complete()
-            self.duckdb.commit()
-
-        retrying(attempt, lambda: True)
-
-    def rollback(self) -> None:
-        self._steps = None
-        with suppress(duckdb.Error):
-            self.duckdb.abort()
-            self.duckdb.rollback()
+from tarn._session import translated
 
 
 def _open_lake(credentials: TarnCredentials) -> tarn.Lake:
@@ -131,7 +66,7 @@ class TarnConnectionManager(SQLConnectionManager):
             raise DbtDatabaseError(str(error)) from error
 
     @classmethod
-    def get_response(cls, cursor: Handle) -> AdapterResponse:
+    def get_response(cls, cursor: Any) -> AdapterResponse:
         if cursor.rowcount < 0:
             return AdapterResponse(_message="OK")
         return AdapterResponse(_message=f"OK {cursor.rowcount}", rows_affected=cursor.rowcount)

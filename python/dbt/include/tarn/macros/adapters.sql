@@ -11,6 +11,8 @@
 {% macro tarn__snapshot_merge_sql(target, source, insert_cols) -%}
   {# dbt stamps a deleted row with the clock's time, also where `updated_at` has made these columns dates. #}
   {% set names = config.get('snapshot_table_column_names') or get_snapshot_table_column_names() %}
+  {% do tarn_check_placement(target) %}
+  {% do tarn_reconfigure(target) %}
   {% do adapter.check_fit(source, target, names.dbt_updated_at, names.dbt_valid_from, names.dbt_valid_to) %}
   {{ default__snapshot_merge_sql(target, source, insert_cols) }}
 {%- endmacro %}
@@ -22,6 +24,19 @@
     {% if not adapter.is_stored_as(change['new_type'], stored.dtype) %}{% do changes.append(change) %}{% endif %}
   {% endfor %}
   {{ return(changes) }}
+{% endmacro %}
+
+{# A frame or a file reader takes a column's type from its values, so with only NULLs the type says nothing. #}
+{% macro tarn__check_for_schema_changes(source_relation, target_relation) %}
+  {% set changes = default__check_for_schema_changes(source_relation, target_relation) %}
+  {% set new_types = [] %}
+  {% for change in changes['new_target_types'] if not adapter.is_all_null(
+    source_relation, change['column_name'], change['new_type'], if_no_rows=model['language'] == 'python'
+  ) %}
+    {% do new_types.append(change) %}
+  {% endfor %}
+  {% set has_changed = new_types or changes['source_not_in_target'] or changes['target_not_in_source'] %}
+  {{ return(dict(changes, new_target_types=new_types, schema_changed=true if has_changed else false)) }}
 {% endmacro %}
 
 {# `sync_all_columns` asks for changes that a Delta table allows only with these features. #}

@@ -1,8 +1,10 @@
 {# Each materialization calls this with `inside_transaction` just before its work, and just before it commits. Most
-   catalogs commit one table at a time, so hooks run between transactions, and may write to any table. The first
-   call, which is without it, names the job for lineage. #}
+   catalogs commit one table at a time, and hooks may write to any. So post-hooks run after the model's commit, and a
+   pre-hook joins it only once it changes the model's table. The first call, without it, names the job for lineage. #}
 {% macro run_hooks(hooks, inside_transaction=true) %}
+  {% set is_pre = inside_transaction and hooks is sameas pre_hooks %}
   {% if not inside_transaction %}{% do adapter.name_job(model['unique_id']) %}{% endif %}
+  {% if is_pre %}{% do adapter.run_pre_hooks_of(this) %}{% endif %}
   {% for hook in hooks | selectattr('transaction', 'equalto', inside_transaction) %}
     {% set sql = render(hook.get('sql')) | trim %}
     {% if sql %}
@@ -10,6 +12,7 @@
       {% call statement() %}{{ sql }}{% endcall %}
     {% endif %}
   {% endfor %}
+  {% if is_pre %}{% do adapter.run_pre_hooks_of(none) %}{% endif %}
   {% if inside_transaction %}{% do adapter.begin() %}{% endif %}
 {% endmacro %}
 
@@ -41,16 +44,30 @@
   {{ return(tarn_finish(target)) }}
 {% endmaterialization %}
 
+{# A view shows each reader what the policies allow. A table would show them all that dbt's own principal may read. #}
+{% macro tarn_refuse_copy_of_policies(existing, sql) %}
+  {% do adapter.get_column_schema_from_query(get_empty_subquery_sql(sql, config.get('sql_header'))) %}
+  {% set protected = adapter.tables_with_policies() | reject('equalto', adapter.plain_name(this)) | list %}
+  {% if protected %}
+    {% do exceptions.raise_compiler_error(
+      'Cannot build view ' ~ this ~ ' as a table: a copy would not have the row filters and column masks of '
+      ~ protected | join(', ') ~ '. Make it ephemeral, or put it in a catalog that keeps views.'
+      ~ (' Drop the copy that an earlier run made.' if existing else '')
+    ) %}
+  {% endif %}
+{% endmacro %}
+
 {% materialization view, adapter='tarn' %}
   {% set existing = load_cached_relation(this) %}
   {% set target = this.incorporate(type='view' if adapter.keeps_views(this) else 'table') %}
   {% do tarn_start() %}
   {% if target.is_table %}
+    {% do tarn_refuse_copy_of_policies(existing, sql) %}
     {% do adapter.warn_once('Catalog "' ~ this.database ~ '" keeps no views, so view models are built as tables.') %}
     {% do tarn_build_table(existing, target, sql) %}
   {% else %}
     {% if existing and existing.is_table %}
-      {% do tarn_make_way(existing, create_view_as(adapter.stand_in(target), sql)) %}
+      {% call(stand_in) tarn_make_way(existing) %}{% do run_query(create_view_as(stand_in, sql)) %}{% endcall %}
     {% endif %}
     {% call statement('main') %}{{ create_view_as(target, sql) }}{% endcall %}
   {% endif %}
@@ -62,11 +79,7 @@
   {% set target = this.incorporate(type='table') %}
   {% set strategy = adapter.get_incremental_strategy_macro(context, config.get('incremental_strategy') or 'default') %}
   {% set rebuilds = not existing or existing.is_view or should_full_refresh() %}
-  {% if not rebuilds and tarn_changes_format(existing) %}
-    {% do exceptions.raise_compiler_error(
-      existing ~ ' is not in the format ' ~ tarn_table_format(target) ~ '. Run with --full-refresh to rebuild it.'
-    ) %}
-  {% endif %}
+  {% if not rebuilds %}{% do tarn_check_placement(existing) %}{% endif %}
 
   {% do tarn_start() %}
   {% if model['language'] == 'python' %}
@@ -85,9 +98,39 @@
       'dest_columns': process_schema_changes(on_schema_change, staged, existing) or adapter.get_columns_in_relation(existing),
       'incremental_predicates': config.get('predicates') or config.get('incremental_predicates'),
     } %}
+    {% do tarn_reconfigure(target) %}
     {% do adapter.check_fit(staged, target) %}
     {% call statement('main') %}{{ strategy(arguments) }}{% endcall %}
   {% endif %}
+  {{ return(tarn_finish(target)) }}
+{% endmaterialization %}
+
+{% materialization seed, adapter='tarn' %}
+  {% set existing = load_cached_relation(this) %}
+  {% set target = this.incorporate(type='table') %}
+  {% if existing and existing.is_view %}
+    {% do exceptions.raise_compiler_error("Cannot seed to '" ~ existing ~ "', it is a view") %}
+  {% endif %}
+  {% set file = load_agate_table() %}
+  {% do store_result('agate_table', response='OK', agate_table=file) %} {# for --show #}
+  {% set table_format = tarn_table_format(target) %}
+
+  {% do tarn_start() %}
+  {% if existing and tarn_must_drop(existing) %}
+    {% call(stand_in) tarn_make_way(existing) %}
+      {% do adapter.load_seed(stand_in, model, file.column_names, table_format) %}
+    {% endcall %}
+  {% elif existing %}
+    {# A load that replaces a table keeps its format, partitioning and properties. Here the config decides. #}
+    {% do run_query('create or replace table ' ~ target ~ ' (placeholder int)' ~ tarn_with(tarn_placement(target))) %}
+  {% endif %}
+  {% set rows = adapter.load_seed(target, model, file.column_names, table_format) %}
+  {% if flags.EMPTY %}
+    {% do run_query('delete from ' ~ target) %}
+    {% set rows = 0 %}
+  {% endif %}
+  {% set code = 'CREATE' if should_full_refresh() else 'INSERT' %}
+  {% call noop_statement('main', code ~ ' ' ~ rows, code, rows) %}-- tarn load --replace {{ target }}{% endcall %}
   {{ return(tarn_finish(target)) }}
 {% endmaterialization %}
 

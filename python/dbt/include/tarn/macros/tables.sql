@@ -1,28 +1,74 @@
 {# A table is rebuilt by CREATE OR REPLACE, which is one commit, and keeps its id, location and history. #}
 
-{% macro tarn_table_format(relation) %}
-  {{ return(config.get('table_format') or adapter.default_table_format(relation)) }}
-{% endmacro %}
-
-{% macro tarn_changes_format(existing) %}
-  {% set wanted = tarn_table_format(existing) %}
-  {{ return(existing.is_table and wanted and wanted != adapter.describe(existing)['format']) }}
-{% endmacro %}
-
-{% macro tarn_table_options(relation) %}
-  {% set terms = config.get('partition_by') %}
+{% macro tarn_table_properties() %}
   {% set properties = config.get('table_properties') or {} %}
   {% if properties is not mapping %}
     {% do exceptions.raise_compiler_error('table_properties must map names to values') %}
   {% endif %}
+  {{ return(properties) }}
+{% endmacro %}
+
+{% macro tarn_table_format(relation) %}
+  {% set name = config.get('table_format') or tarn_table_properties().get('format') %}
+  {{ return(name | lower if name else adapter.default_table_format(relation)) }}
+{% endmacro %}
+
+{# The two options that no ALTER TABLE can change. #}
+{% macro tarn_placement(relation) %}
+  {{ return({'format': tarn_table_format(relation), 'location': tarn_table_properties().get('location')}) }}
+{% endmacro %}
+
+{# How a table's format or location differs from the config's, or none. #}
+{% macro tarn_misplacement(existing) %}
+  {% set wanted = tarn_placement(existing) %}
+  {% if wanted['format'] and wanted['format'] != adapter.describe(existing)['format'] %}
+    {{ return('is not in the format ' ~ wanted['format']) }}
+  {% elif wanted['location'] and not adapter.is_at(existing, wanted['location']) %}
+    {{ return('is not at ' ~ wanted['location']) }}
+  {% endif %}
+  {{ return(none) }}
+{% endmacro %}
+
+{% macro tarn_with(properties) %}
   {% set options = [] %}
-  {% for key, value in dict(properties, format=tarn_table_format(relation)).items() if value is not none %}
+  {% for key, value in properties.items() if value is not none %}
     {% do options.append(adapter.literal(key) ~ ' = ' ~ adapter.literal(value)) %}
   {% endfor %}
+  {{ return(' with (' ~ options | join(', ') ~ ')' if options else '') }}
+{% endmacro %}
+
+{% macro tarn_table_options(relation) %}
+  {% set terms = config.get('partition_by') %}
   {{ return(
     (' partitioned by (' ~ adapter.partition_terms(terms) ~ ')' if terms else '')
-    ~ (' with (' ~ options | join(', ') ~ ')' if options else '')
+    ~ tarn_with(dict(tarn_table_properties(), **tarn_placement(relation)))
   ) }}
+{% endmacro %}
+
+{# An incremental model or a snapshot keeps its table, which must follow a changed config or stop the run. #}
+
+{% macro tarn_refuse_config(relation, difference) %}
+  {% do exceptions.raise_compiler_error(
+    relation ~ ' ' ~ difference ~ '. ' ~ (
+      '--full-refresh does not rebuild a snapshot: change the config back, or copy its rows to a table that fits it.'
+      if model['resource_type'] == 'snapshot' else 'Run with --full-refresh to rebuild it, or change the config.'
+    )
+  ) %}
+{% endmacro %}
+
+{% macro tarn_check_placement(existing) %}
+  {% set difference = tarn_misplacement(existing) %}
+  {% if difference %}{% do tarn_refuse_config(existing, difference) %}{% endif %}
+{% endmacro %}
+
+{% macro tarn_reconfigure(relation) %}
+  {% set stored = adapter.describe(relation)['partition_by'] %}
+  {% do adapter.set_properties(relation, tarn_table_properties()) %}
+  {% if not adapter.set_partitioning(relation, config.get('partition_by')) %}
+    {% do tarn_refuse_config(
+      relation, ('is partitioned by ' ~ stored | join(', ') if stored else 'is not partitioned') ~ ', unlike its config'
+    ) %}
+  {% endif %}
 {% endmacro %}
 
 {% macro tarn__create_table_as(temporary, relation, compiled_code, language='sql') -%}
@@ -46,23 +92,42 @@
   {%- endif %}
 {%- endmacro %}
 
-{# A view and a table can't replace each other in one commit, nor can tables of two formats in most catalogs. There the
-   old one is dropped only once the new one has been built under another name, and a build that fails loses nothing. #}
-{% macro tarn_make_way(existing, rehearsal, table_format=none) %}
-  {% do adapter.commit() %}
-  {% if not (table_format and adapter.can_replace(existing, table_format)) %}
-    {% do adapter.rehearse(rehearsal) %}
-    {% do adapter.drop_relation(existing) %}
+{# A view and a table can't replace each other in one commit, nor can tables of two formats in most catalogs. #}
+{% macro tarn_must_drop(existing) %}
+  {% if existing.is_view %}{{ return(true) }}{% endif %}
+  {% set wanted = tarn_table_format(existing) %}
+  {{ return(wanted and wanted != adapter.describe(existing)['format'] and not adapter.can_replace(existing, wanted)) }}
+{% endmacro %}
+
+{# Drops the old one once the caller has built the new one under another name, so a build that fails loses nothing. #}
+{% macro tarn_make_way(existing) %}
+  {% if adapter.has_pre_hook_changes() %}
+    {% do exceptions.raise_compiler_error(
+      existing ~ ' must be dropped to change its kind or format, so what its pre-hook did to it could not be undone. '
+      ~ 'Run the model once without that hook.'
+    ) %}
   {% endif %}
+  {# Tarn's own catalogs keep a policy on its name. Databricks and Glue, which keep no views for it, end it. #}
+  {% if not adapter.keeps_views(existing) and adapter.plain_name(existing) in adapter.tables_with_policies() %}
+    {% do exceptions.raise_compiler_error(
+      existing ~ ' must be dropped to change its format, which would end its row filters and column masks. '
+      ~ 'Drop it yourself, and set them again after the run.'
+    ) %}
+  {% endif %}
+  {% do adapter.commit() %}
+  {% do adapter.begin() %}
+  {% do caller(adapter.stand_in(existing)) %}
+  {% do adapter.rollback() %}
+  {% do adapter.drop_relation(existing) %}
   {% do adapter.begin() %}
 {% endmacro %}
 
 {% macro tarn_build_table(existing, target, query) %}
-  {% if existing and (existing.is_view or tarn_changes_format(existing)) %}
+  {% if existing and tarn_must_drop(existing) %}
     {% set staged = make_temp_relation(target) %}
     {% do run_query(create_table_as(true, staged, query)) %}
     {% set query = 'select * from ' ~ staged %}
-    {% do tarn_make_way(existing, create_table_as(false, adapter.stand_in(target), query), tarn_table_format(target)) %}
+    {% call(stand_in) tarn_make_way(existing) %}{% do run_query(create_table_as(false, stand_in, query)) %}{% endcall %}
   {% endif %}
   {% call statement('main') %}{{ create_table_as(false, target, query) }}{% endcall %}
 {% endmacro %}
@@ -74,43 +139,3 @@
     {{ sql }}
   );
 {%- endmacro %}
-
-{% macro tarn_create_seed_sql(relation, model, agate_table) %}
-  {% set types = model['config'].get('column_types', {}) %}
-  create or replace table {{ relation }} (
-    {%- for name in agate_table.column_names %}
-      {{ adapter.quote_seed_column(name | string, model['config'].get('quote_columns')) }}
-      {{ types[name] if name in types else adapter.convert_type(agate_table, loop.index0) }}{{ ',' if not loop.last }}
-    {%- endfor %}
-  ){{ tarn_table_options(relation) }}
-{% endmacro %}
-
-{# In dbt's dialect. DuckDB would guess one, and may take an apostrophe for a quote, or a row for a comment. #}
-{% macro tarn_fill_seed_sql(relation, model) %}
-  copy {{ relation }} from {{ adapter.literal(adapter.get_seed_file_path(model)) }} (
-    format csv, header true, delimiter {{ adapter.literal(config.get('delimiter') or ',') }}, quote '"', escape '"',
-    comment '', skip 0, nullstr ['', 'null', 'NULL', 'Null']
-  )
-{% endmacro %}
-
-{% macro tarn__create_csv_table(model, agate_table) %}
-  {% set sql = tarn_create_seed_sql(this, model, agate_table) %}
-  {% do run_query(sql) %}
-  {{ return(sql) }}
-{% endmacro %}
-
-{% macro tarn__load_csv_rows(model, agate_table) %}
-  {% set sql = tarn_fill_seed_sql(this, model) %}
-  {% do run_query(sql) %}
-  {{ return(sql) }}
-{% endmacro %}
-
-{% macro tarn__reset_csv_table(model, full_refresh, old_relation, agate_table) %}
-  {% if tarn_changes_format(old_relation) %}
-    {% set stand_in = adapter.stand_in(this) %}
-    {% set fill = tarn_fill_seed_sql(stand_in, model) %}
-    {% do tarn_make_way(old_relation, tarn_create_seed_sql(stand_in, model, agate_table) ~ ';' ~ fill,
-                        tarn_table_format(old_relation)) %}
-  {% endif %}
-  {{ return(create_csv_table(model, agate_table)) }}
-{% endmacro %}
