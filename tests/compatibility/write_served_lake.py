@@ -1,5 +1,5 @@
-"""Writes served-0.1.tar.gz, when run with release 0.1's `build/bin/python`: the same served lake twice, with its catalog in
-SQLite and in PostgreSQL, and what the server answered about it. harness/migration.py has the checks."""
+"""Writes served-0.1.tar.gz, when run with release 0.1's `build/bin/python`: the same served lake twice, with its
+catalog in SQLite and in PostgreSQL, and what the server answered about it. harness/migration.py has the checks."""
 
 import json
 import os

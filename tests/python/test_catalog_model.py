@@ -1,0 +1,396 @@
+"""Random changes to a served lake's catalog, through SQL on its folder, the commands, Iceberg REST, Unity and Polaris.
+After each, what every principal can read equals the model, and no table has lost a file that it should have kept.
+
+TARN_TEST_SEEDS=FIRST:END runs other seeds."""
+
+import contextlib
+import itertools
+import json
+import random
+import subprocess
+from pathlib import Path
+
+import pyarrow.parquet as pq
+import pytest
+
+import tarn
+from harness import unity_server as unity
+from harness.catalog_model import MASK, REGIONS, Model, Policy, Table
+from harness.catalogs import attach
+from harness.isolation import USER_ENVIRONMENT
+from harness.server import TARN, serve
+
+SEEDS = range(*map(int, USER_ENVIRONMENT.get("TARN_TEST_SEEDS", "0:3").split(":")))
+STEPS = 60
+ROLES = ("r1", "r2", "r3")
+PRINCIPALS = {"p1": ("r1",), "p2": ("r1", "r2"), "p3": ("r2", "r3"), "steward": ("stewards",)}
+SCHEMAS = [("lake", "a"), ("lake", "b"), ("mirror", "m")]
+NAMES = [(*schema, table) for schema in SCHEMAS for table in ("t1", "t2", "t3")]
+DROPPED = "/api/catalog/tarn/v1/dropped-tables"
+
+
+def iceberg_path(name):
+    return f"/api/catalog/v1/{name[0]}/namespaces/{name[1]}/tables/{name[2]}"
+
+
+def in_sql(name):
+    return ".".join(name[1:])
+
+
+def identifier(name):
+    return {"namespace": [name[1]], "name": name[2]}
+
+
+def files_in(folder):
+    return {path for path in folder.rglob("*") if path.is_file() and "_tarn_copies" not in path.parts}
+
+
+class Run:
+    """Each public method below `step` is a kind of change. It returns False if it has nothing to work on."""
+
+    def __init__(self, seed, server, source, stack):
+        self.random, self.server, self.root = random.Random(seed), server, server.root()
+        self.model, self.numbers, self.log = Model(PRINCIPALS), itertools.count(1), []
+        self.source = stack.enter_context(tarn.connect(str(source), metastore=None)).duckdb
+        self.ways = {
+            "sql": stack.enter_context(tarn.connect(str(server.lake))).duckdb,
+            "rest": stack.enter_context(attach(f"iceberg+{server.url}/api/catalog", token=self.root.token)),
+            "unity": stack.enter_context(unity.connect(self.root)),
+        }
+        self.ways["sql"].execute("CREATE SCHEMA a; CREATE SCHEMA b")
+        self._create_mirror(source)
+        self.clients = self._create_principals()
+
+    def _create_mirror(self, source):
+        storage = {"storageType": "FILE", "allowedLocations": [str(source)]}
+        mirror = {"name": "mirror", "type": "EXTERNAL", "properties": {"default-base-location": str(source)}}
+        self.root.manage("POST", "/catalogs", {"catalog": mirror | {"storageConfigInfo": storage}})
+        self.root.call("POST", "/api/catalog/v1/mirror/namespaces", {"namespace": ["m"]})
+
+    def _create_principals(self):
+        for role in (*ROLES, "stewards"):
+            self.root.manage("POST", "/principal-roles", {"principalRole": {"name": role}})
+            for catalog in ("lake", "mirror"):
+                unity.permit(self.root, role, "catalog", catalog, add=["EXTERNAL_USE_SCHEMA"])
+        self.root.grant("stewards", "TABLE_FULL_METADATA")
+        clients = {}
+        for name, roles in PRINCIPALS.items():
+            keys = self.root.manage("POST", "/principals", {"principal": {"name": name}})["credentials"]
+            for role in roles:
+                self.root.manage("PUT", f"/principals/{name}/principal-roles", {"principalRole": {"name": role}})
+            clients[name] = self.root.sign_in(f"{keys['clientId']}:{keys['clientSecret']}")
+        return clients
+
+    def _command(self, *words, status=0):
+        self.log.append(" ".join(words))
+        done = subprocess.run(
+            [*TARN, *words, "--catalog", self.server.lake], capture_output=True, text=True, check=False
+        )
+        assert done.returncode == status, done.stderr
+
+    def _sql(self, way, statement):
+        self.log.append(f"{way}: {statement}")
+        self.ways[way].execute("USE lake.main").execute(statement).fetchall()
+
+    def _send(self, who, method, path, body=None):
+        """Whether it was allowed. Only the steward is ever refused."""
+        self.log.append(f"{who}: {method} {path} {body or ''}")
+        status, answer = self.clients.get(who, self.root).send(method, path, body)
+        assert status < 300 or (who == "steward" and status == 403), answer
+        return status < 300
+
+    def _pick(self, items):
+        items = list(items)
+        return self.random.choice(items) if items else None
+
+    def _taken(self, catalog="lake"):
+        return self._pick(name for name in NAMES if name[0] == catalog and name in self.model.live)
+
+    def _free(self, catalog="lake", schema=None):
+        free = (name for name in NAMES if name[0] == catalog and name not in self.model.live)
+        return self._pick(name for name in free if schema in (None, name[1]))
+
+    def _way_to(self, format):
+        return self._pick(("sql", "unity", "rest") if format == "iceberg" else ("sql", "unity"))
+
+    def _new_table(self, format):
+        """With the query of its rows, whose columns come in any order."""
+        table = Table(next(self.numbers), format, has_region=self.random.random() < 0.9)
+        columns = self.random.sample(["id", "email", "region" if table.has_region else "region AS zone"], 3)
+        values = ", ".join(map(str, sorted(table.rows())))
+        return table, f"SELECT {', '.join(columns)} FROM (VALUES {values}) v(id, region, email)"
+
+    def _locate(self, table, connection, name):
+        [(text,)] = connection.execute(f"SELECT description FROM tarn_describe('{name}')").fetchall()
+        description = json.loads(text)
+        table.folder, table.metadata_url = Path(description["location"]), description.get("metadata_location")
+        table.files = files_in(table.folder)
+
+    def _create(self, name, way, format, verb="CREATE"):
+        table, query = self._new_table(format)
+        self._sql(way, f"{verb} TABLE {in_sql(name)} WITH (format = '{format}') AS {query}")
+        table.is_ratified = format == "iceberg" or way == "unity"
+        self._locate(table, self.ways["sql"], in_sql(name))
+        self.model.live[name] = table
+
+    def _rename(self, old, new, way):
+        self._sql(way, f"ALTER TABLE {in_sql(old)} RENAME TO {new[2]}")
+        self.model.rename(old, new)
+
+    def _seen(self):
+        """The rows that the model shows each principal, by table."""
+        live = self.model.live.items()
+        return {(who, table): self.model.visible(who, name) or set() for who in PRINCIPALS for name, table in live}
+
+    def _check_nobody_gained(self, before):
+        for key, rows in self._seen().items():
+            assert {id for id, _ in rows} <= {id for id, _ in before.get(key, rows)}, key[0]
+
+    def _notify(self, kind, name, table):
+        payload = {"timestamp": next(self.numbers), "metadata-location": table.metadata_url}
+        self._send(
+            "root", "POST", f"{iceberg_path(name)}/notifications", {"notification-type": kind, "payload": payload}
+        )
+
+    def _forget(self, table, *, deletes):
+        self.model.dropped.remove(table)
+        if not deletes or table.last_name[0] == "mirror":
+            self.model.unowned.append(table)
+        elif table.is_external:
+            assert not [path for path in files_in(table.folder) if path.suffix == ".parquet"]
+        else:
+            assert not table.folder.exists()
+
+    def _id_of(self, table):
+        [id] = [
+            item["id"] for item in self.root.call("GET", DROPPED)["tables"] if item["location"] == str(table.folder)
+        ]
+        return id
+
+    def step(self):
+        weights = {self.create: 4, self.grant: 5, self.set_policy: 4, self.drop: 3, self.rename: 2, self.move: 2}
+        weights |= {self.undrop: 2, self.register: 2, self.revoke: 2, self.follow: 2, self.swap: 2, self.replace: 2}
+        weights |= dict.fromkeys((self.purge, self.expire, self.drop_policy, self.drop_role), 1)
+        while self.random.choices(list(weights), list(weights.values()))[0]() is False:
+            pass
+
+    def create(self):
+        if not (name := self._free()):
+            return False
+        format = self._pick(("delta", "iceberg"))
+        return self._create(name, self._way_to(format), format)
+
+    def replace(self):
+        """In the other format, which is a drop and a create."""
+        if not (name := self._taken()):
+            return False
+        old = self.model.drop(name, expiry_deletes=True)
+        return self._create(name, "sql", "delta" if old.format == "iceberg" else "iceberg", "CREATE OR REPLACE")
+
+    def rename(self):
+        if not (old := self._taken()) or not (new := self._free(schema=old[1])):
+            return False
+        return self._rename(old, new, self._way_to(self.model.live[old].format))
+
+    def swap(self):
+        if not (name := self._taken()) or not (backup := self._free(schema=name[1])):
+            return False
+        format, green = self._pick(("delta", "iceberg")), (*name[:2], f"green{next(self.numbers)}")
+        self._create(green, self._way_to(format), format)
+        self._rename(name, backup, self._way_to(self.model.live[name].format))
+        return self._rename(green, name, self._way_to(format))
+
+    def move(self):
+        """To any schema. The steward reads no table, so nobody may gain by what it does."""
+        old, new, who, before = self._taken(), self._free(), self._pick(("root", "steward")), self._seen()
+        if not old or not new or self.model.live[old].format != "iceberg":
+            return False
+        body = {"source": identifier(old), "destination": identifier(new)}
+        if self._send(who, "POST", "/api/catalog/v1/lake/tables/rename", body):
+            self.model.rename(old, new)
+        else:
+            assert old[1] != new[1] or self.model.policies_on(new)
+        return self._check_nobody_gained(before) if who == "steward" else None
+
+    def drop(self):
+        if not (name := self._taken()):
+            return False
+        table = self.model.live[name]
+        way = self._way_to(table.format)
+        if way == "sql":
+            self._sql(way, f"DROP TABLE {in_sql(name)}")
+        else:
+            self._send(
+                "root", "DELETE", iceberg_path(name) if way == "rest" else f"{unity.API}/tables/{'.'.join(name)}"
+            )
+        self.model.drop(name, expiry_deletes=way == "sql" or (way == "unity" and table.is_ratified))
+        return None
+
+    def undrop(self):
+        table, name = self._pick(table for table in self.model.dropped if table.last_name[0] == "lake"), self._free()
+        if not table or not name:
+            return False
+        if table.last_name not in self.model.live and self.random.random() < 0.5:
+            name = table.last_name
+        is_latest = table is [other for other in self.model.dropped if other.last_name == table.last_name][-1]
+        which = "" if is_latest else f", id := '{self._id_of(table)}'"
+        call = f"tarn_undrop('{in_sql(table.last_name)}', new_name := '{in_sql(name)}'{which})"
+        self._sql(self._pick(self.ways), f"CALL {call}")
+        return self.model.undrop(table, name)
+
+    def register(self):
+        """A dropped table's files, as a client that knows nothing of undrop would. The steward may not."""
+        table, name = self._pick(table for table in self.model.dropped if table.last_name[0] == "lake"), self._free()
+        if not table or not name or (table.format == "delta" and table.is_ratified):
+            return False
+        for who in ("steward", "root"):
+            if table.format == "iceberg":
+                path = f"/api/catalog/v1/lake/namespaces/{name[1]}/register"
+                body = {"name": name[2], "metadata-location": table.metadata_url}
+            else:
+                path, body = f"{unity.API}/tables", {"catalog_name": "lake", "schema_name": name[1], "name": name[2]}
+                body |= {"table_type": "EXTERNAL", "storage_location": str(table.folder)}
+            assert self._send(who, "POST", path, body) == (who == "root")
+        return self.model.register(table, name)
+
+    def purge(self):
+        name = self._taken()
+        if name and self.model.live[name].format == "iceberg" and self.random.random() < 0.5:
+            assert not self._send("steward", "DELETE", f"{iceberg_path(name)}?purgeRequested=true")
+            self._send("root", "DELETE", f"{iceberg_path(name)}?purgeRequested=true")
+            return self._forget(self.model.drop(name, expiry_deletes=True), deletes=True)
+        if not (table := self._pick(self.model.dropped)):
+            return False
+        if table.last_name[0] == "mirror":
+            self._send("root", "DELETE", f"{DROPPED}/{self._id_of(table)}")
+            return self._forget(table, deletes=True)
+        assert not self._send("steward", "DELETE", f"{DROPPED}/{self._id_of(table)}")
+        self._sql(self._pick(self.ways), f"CALL tarn_purge('{in_sql(table.last_name)}')")
+        for namesake in [other for other in self.model.dropped if other.last_name == table.last_name]:
+            self._forget(namesake, deletes=True)
+        return None
+
+    def expire(self):
+        if not (table := self._pick(table for table in self.model.dropped if table.last_name[0] == "lake")):
+            return False
+        self.server.change_database(
+            f"UPDATE dropped_tables SET expires_ms = 1 WHERE record_id = '{self._id_of(table)}'"
+        )
+        self._command("sql", f"CREATE SCHEMA later{table.serial}")  # any write clears what has expired
+        return self._forget(table, deletes=table.expiry_deletes)
+
+    def follow(self):
+        """The mirror's source makes a table, drops one, or renames one, which it tells as a drop and a create."""
+        old, new = self._taken("mirror"), self._free("mirror")
+        if old and (not new or self.random.random() < 0.5):
+            self._notify("DROP", old, self.model.live[old])
+            table = self.model.drop(old, expiry_deletes=False)
+            if new and self.random.random() < 0.7:
+                self._notify("CREATE", new, table)
+                self.model.register(table, new)
+            return
+        table, query = self._new_table("iceberg")
+        self.source.execute(f"CREATE TABLE s{table.serial} WITH (format = 'iceberg') AS {query}")
+        self._locate(table, self.source, f"s{table.serial}")
+        self._notify("CREATE", new, table)
+        self.model.live[new] = table
+
+    def _set_grant(self, on, role, privilege, *, is_granted):
+        if privilege == "SELECT":
+            change = {"principal": role, "add" if is_granted else "remove": ["SELECT"]}
+            path = f"{unity.API}/permissions/{'table' if len(on) == 3 else 'schema'}/{'.'.join(on)}"
+            self._send("root", "PATCH", path, {"changes": [change]})
+        elif self.random.random() < 0.2:
+            self._command("grant" if is_granted else "revoke", privilege, ".".join(on), role)
+        else:
+            grant = {"type": "namespace", "namespace": [on[1]], "privilege": privilege}
+            grant |= {"type": "table", "tableName": on[2]} if len(on) == 3 else {}
+            path = f"/api/management/v1/catalogs/{on[0]}/catalog-roles/{role}/grants"
+            self._send("root", "PUT" if is_granted else "POST", path, {"grant": grant})
+
+    def grant(self):
+        on, grant = (
+            self._pick([*SCHEMAS, *self.model.live]),
+            (self._pick(ROLES), self._pick(("SELECT", "TABLE_READ_DATA"))),
+        )
+        self._set_grant(on, *grant, is_granted=True)
+        self.model.grants_on(on).add(grant)
+
+    def revoke(self):
+        granted = [(on, *grant) for on in [*SCHEMAS, *self.model.live] for grant in sorted(self.model.grants_on(on))]
+        if not granted:
+            return False
+        (on, role, privilege), before = self._pick(granted), self._seen()
+        self._set_grant(on, role, privilege, is_granted=False)
+        # Unity shows both privileges as SELECT, so its revoke takes both.
+        self.model.grants_on(on).difference_update({(role, privilege), (role, "TABLE_READ_DATA")})
+        return self._check_nobody_gained(before)
+
+    def set_policy(self):
+        name = self._pick([*NAMES, *self.model.live, *self.model.live])
+        policy = Policy(self._pick(ROLES), self._pick((*REGIONS[:3], "")))
+        fits = not policy.region or name not in self.model.live or self.model.live[name].has_region
+        words = ("filter", ".".join(name), policy.role, f"region <> '{policy.region}'")
+        if not policy.region:
+            words = ("mask", ".".join(name), "email", policy.role, f"'{MASK}'")
+        self._command("policy", *words, "--name", policy.name, status=0 if fits else 1)
+        if fits:
+            self.model.policies_on(name).add(policy)
+
+    def drop_policy(self):
+        held = [(name, policy) for name, policies in self.model.policies.items() for policy in sorted(policies)]
+        if not held:
+            return False
+        name, policy = self._pick(held)
+        self._command("policy", "drop", ".".join(name), policy.name)
+        return self.model.drop_policy(name, policy)
+
+    def drop_role(self):
+        if not (role := self._pick(role for role in ROLES if self.model.has_policies(role))):
+            return False
+        self.log.append(f"root: drop role {role}")
+        status, answer = self.root.send("DELETE", f"/api/management/v1/principal-roles/{role}")
+        assert (status, "it has the polic" in answer["error"]["message"]) == (400, True)
+        return None
+
+    def _read(self, client, name, info):
+        """By the table's own keys, or else by a planned scan. None if it gets neither."""
+        status, _ = unity.table_keys(client, info)
+        if status == 200:
+            paths = unity.folder_of(info).rglob("*.parquet")
+            paths = [path for path in paths if not {"_tarn_copies", "_delta_log"} & set(path.parts)]
+        else:
+            assert status == 403
+            status, plan = client.send("POST", f"{iceberg_path(name)}/plan", {})
+            if status == 403:
+                return None
+            assert status == 200, plan
+            paths = [task["data-file"]["file-path"] for task in plan["file-scan-tasks"]]
+        return {(row["id"], row["email"]) for path in paths for row in pq.ParquetFile(path).read().to_pylist()}
+
+    def check(self):
+        model = self.model
+        for schema in SCHEMAS:
+            listed = self.root.call("GET", f"{unity.API}/tables?catalog_name={schema[0]}&schema_name={schema[1]}")
+            infos = {(*schema, info["name"]): info for info in listed["tables"]}
+            assert set(infos) == {name for name in model.live if name[:2] == schema}
+            for (name, info), (who, client) in itertools.product(infos.items(), self.clients.items()):
+                assert self._read(client, name, info) == model.visible(who, name), (who, name)
+        dropped = [(tuple(item["name"]), Path(item["location"])) for item in self.root.call("GET", DROPPED)["tables"]]
+        assert dropped == [(table.last_name, table.folder) for table in reversed(model.dropped)]
+        for table in [*model.live.values(), *model.dropped, *model.unowned]:
+            assert table.files <= files_in(table.folder), table.serial
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_every_principal_reads_what_the_model_says_after_each_change(tmp_path, seed):
+    source = tmp_path / "source"
+    with serve(tmp_path, "--allow-location", source) as server, contextlib.ExitStack() as stack:
+        run = Run(seed, server, source, stack)
+        try:
+            for _ in range(STEPS):
+                run.step()
+                run.check()
+        except BaseException as error:
+            error.add_note("\n".join(["after these changes:", *run.log]))
+            raise
