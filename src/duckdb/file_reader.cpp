@@ -306,7 +306,8 @@ ReaderInitializeType InitializeFile(MultiFileReader &multi_file_reader, MultiFil
     operation.reads_ahead = false;
 
     ColumnMatcher matcher(*source.schema, *slice.file);
-    vector<FileColumn> described(source.schema->fields.count, FileColumn("", LogicalType::SQLNULL));
+    // One for each use of a column: an UPDATE may read all of a struct, and a part of it again for its filter.
+    vector<FileColumn> described(columns.size(), FileColumn("", LogicalType::SQLNULL));
     auto wanted = columns;
     map<idx_t, const char *> conversions;
     for (idx_t i = 0; i < columns.size(); i++) {
@@ -323,7 +324,8 @@ ReaderInitializeType InitializeFile(MultiFileReader &multi_file_reader, MultiFil
         if (!matcher.calendar.zone && tarn_calendar_matters(slice.file, &field)) {
             Check(tarn_calendar_of(source.snapshot, &operation, &operation.arena, slice.file, &matcher.calendar));
         }
-        described[id] = matcher.Describe(field, reader.GetColumns(), wanted[i]);
+        wanted[i] = columns[i].RemapRootIndex(i);
+        described[i] = matcher.Describe(field, reader.GetColumns(), wanted[i]);
         if (!matcher.is_stored) continue;
         auto filter = filters ? filters->TryGetFilterByColumnIndex(ProjectionIndex(i)) : nullptr;
         if (auto sql = matcher.ConversionSql(operation.arena, field, STORED_VALUE)) {
