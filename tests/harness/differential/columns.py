@@ -59,7 +59,7 @@ class Column:
     default: str | None = None
     initial: str | None = None  # the value in rows that are older than the column
     generated: "Expression | None" = None
-    was_date: bool = False
+    first_type: str | None = None  # if it has been widened
 
     @property
     def sql(self):

@@ -45,12 +45,18 @@ def random_comparison(run, columns):
 
 
 def delta_rs_columns(run):
-    return run.table.columns if run.table.is_delta and "typeWidening" not in run.description["features"] else []
+    def is_readable(path):  # it fails on a struct inside a map once the struct's fields have changed
+        return path[-1].type != "STRUCT" or all(above.type != "MAP" for above in path)
+
+    if not run.table.is_delta or "typeWidening" in run.description["features"]:
+        return []
+    return [column for column in run.table.columns if all(map(is_readable, paths([column], NESTED)))]
 
 
-def read_with_delta_rs(run, _columns, comparison):
+def read_with_delta_rs(run, columns, comparison):
     query = QueryBuilder().register("t", DeltaTable(run.description["location"]))
-    return pa.table(query.execute(f"SELECT * FROM t WHERE {comparison.sql if comparison else 'true'}").read_all())
+    select, where = ", ".join(column.sql for column in columns), comparison.sql if comparison else "true"
+    return pa.table(query.execute(f"SELECT {select} FROM t WHERE {where}").read_all())
 
 
 def pyiceberg_columns(run):
@@ -60,7 +66,7 @@ def pyiceberg_columns(run):
             return False  # it reads a NULL one as empty
         if field.type == "UUID" and len(path) > 1:
             return False  # it fails to make an empty result of that type
-        return not field.was_date
+        return field.first_type != "DATE"  # it can't widen one
 
     if run.table.is_delta and UNIFORM not in run.table.properties:
         return []

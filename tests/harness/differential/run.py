@@ -19,6 +19,10 @@ class Refused(Exception):
     """Tarn refused a statement, as the test expected."""
 
 
+class Perhaps(str):
+    """A refusal that depends on which files hold the rows, which the model doesn't know."""
+
+
 @dataclass
 class Version:
     table: Table
@@ -81,7 +85,7 @@ class Run:
             self.log[-1] += " /* refused */"
             self.seen["refusal"] += 1
             raise Refused from error
-        assert not refusal, f"Tarn should have refused: {refusal}"
+        assert not refusal or isinstance(refusal, Perhaps), f"Tarn should have refused: {refusal}"
         return rows
 
     def describe(self):

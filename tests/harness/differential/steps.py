@@ -33,11 +33,12 @@ from harness.differential.queries import (
     many_rows,
     rows_to_change,
 )
-from harness.differential.run import Refused
+from harness.differential.run import Perhaps, Refused
 from harness.differential.table import (
     BALLAST,
     CODEC,
     FEED,
+    ICEBERG_V2_WIDENINGS,
     KEY,
     MAPPING,
     PROPERTIES,
@@ -210,6 +211,8 @@ def replace(run):
     after.checks, after.order = {}, {}
     for column in after.columns:
         column.required, column.default, column.initial, column.generated = False, None, None, None
+    for path in paths(after.columns, NESTED):
+        path[-1].first_type = None
     others = [column for column in after.columns if column.id not in (KEY, BALLAST)]
     if others and rng.random() < 0.4:
         after.columns.remove(rng.choice(others))
@@ -276,6 +279,8 @@ def drop_column(run):
     within = {inner[-1].id for inner in paths([path[-1]])}
     is_in_layout = within & {*after.partitioning, *after.order}
     refusal = "is (partitioned|sorted|clustered) by it" if is_in_layout else refusal_to_detach(after, path[-1])
+    if not (refusal or after.is_delta) and within & {column_id for column_id, _ in after.past_partitioning}:
+        refusal = Perhaps("are still partitioned by it")
     siblings(after, path).remove(path[-1])
     run.alter(f"DROP COLUMN {path_sql(path)}", after, refusal)
     run.dropped_name = path[-1].name
@@ -307,7 +312,7 @@ def widen_column(run):
         refusal = 'does not have "delta.enableTypeWidening"'
     elif column.type == "DATE" and not after.is_delta and after.past_partitioning & by_value:
         refusal = "would change its partition values"
-    column.was_date |= column.type == "DATE"
+    column.first_type = column.first_type or column.type
     column.type = "BIGINT" if column.id == KEY else run.rng.choice(after.wider_types(column.type))
     if column.id != KEY or run.table.path(KEY)[0].type != "BIGINT":
         run.alter(f"ALTER COLUMN {path_sql(path)} TYPE {column.type}", after, refusal)
@@ -374,11 +379,14 @@ def refusal_of_property(run, key, value):
         return "cannot change the column mapping"
     if (key, value) == (VECTORS, "true") and UNIFORM in table.properties:
         return "rules out deletion vectors"
-    if key == UNIFORM and table.has(VECTORS):
+    if key != UNIFORM or UNIFORM in table.properties:
+        return None
+    if table.has(VECTORS):
         return "rules out deletion vectors"
-    if key == UNIFORM and run.query(f"FROM tarn_files('{table.sql}') WHERE deleted_rows > 0"):
-        return "it has deletion vectors"
-    return None
+    widened = [path[-1] for path in paths(table.columns, NESTED) if path[-1].first_type]
+    if any(column.type not in ICEBERG_V2_WIDENINGS.get(column.first_type, []) for column in widened):
+        return "widened in a way that Iceberg lacks"
+    return Perhaps("compatible with Iceberg: file .* (has a deletion vector|has no field ids inside|lacks field ids)")
 
 
 @step(4)

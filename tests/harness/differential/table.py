@@ -71,6 +71,11 @@ GENERATED = {
     "DATE": ("INTEGER", "year({})", "year({})"),
     "TIMESTAMPTZ": ("DATE", "CAST({} AS DATE)", "CAST(make_timestamp(epoch_us({})) AS DATE)"),
 }
+ICEBERG_V2_WIDENINGS = {
+    **{name: INTEGERS[index + 1 :] for index, name in enumerate(INTEGERS)},
+    **{name: DECIMALS[index + 1 : -1] for index, name in enumerate(DECIMALS)},  # the last has another scale
+    "FLOAT": ["DOUBLE"],
+}
 TRANSFORMS = {
     **{name: ["bucket(3, {})", "truncate(10, {})"] for name in ["INTEGER", "BIGINT"]},
     **{name: ["bucket(3, {})", "truncate(3, {})"] for name in DECIMALS},  # the least value stays within its type
@@ -152,18 +157,15 @@ class Table:
 
     def wider_types(self, type_):
         """The widenings of Delta's protocol and of Iceberg's specification."""
-        wider = {name: INTEGERS[index + 1 :] for index, name in enumerate(INTEGERS)}
-        wider |= {name: DECIMALS[index + 1 : -1] for index, name in enumerate(DECIMALS)}  # of the same scale
-        wider["FLOAT"] = ["DOUBLE"]
-        if self.is_v3:
-            wider["DATE"] = ["TIMESTAMP"]
-        if self.is_delta and UNIFORM not in self.properties:
-            wider["DATE"] = ["TIMESTAMP"]
-            for name in [*INTEGERS, *DECIMALS[:-1]]:
-                wider[name].append(DECIMALS[-1])
-            for name in INTEGERS[:-1]:
-                wider[name].append("DOUBLE")
-        return wider.get(type_, [])
+        wider = list(ICEBERG_V2_WIDENINGS.get(type_, []))
+        is_plain_delta = self.is_delta and UNIFORM not in self.properties
+        if type_ == "DATE" and (self.is_v3 or is_plain_delta):
+            wider.append("TIMESTAMP")
+        if type_ in (*INTEGERS, *DECIMALS[:-1]) and is_plain_delta:
+            wider.append(DECIMALS[-1])
+        if type_ in INTEGERS[:-1] and is_plain_delta:
+            wider.append("DOUBLE")
+        return wider
 
 
 def free_name(rng, siblings):
