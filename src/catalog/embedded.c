@@ -14,6 +14,8 @@
 #include <strings.h>
 #include <unistd.h>
 
+enum { PASSED_CHECKS_BYTES = 4 << 20 };
+
 const char *tarn_embedded_location(const tarn_embedded *self, tarn_arena *arena, const tarn_record *table) {
     return tarn_location_absolute(arena, self->folder, table->location);
 }
@@ -70,8 +72,8 @@ tarn_error *tarn_embedded_resolve(tarn_session *session, tarn_arena *arena, tarn
     return NULL;
 }
 
-static tarn_error *embedded_find(tarn_catalog *catalog, tarn_arena *arena, tarn_strings name, bool is_namespace,
-                                 tarn_entry *out) {
+static tarn_error *read_entry(tarn_catalog *catalog, tarn_arena *arena, tarn_strings name, bool is_namespace,
+                              tarn_entry *out) {
     tarn_embedded *self = (tarn_embedded *)catalog;
     OWNED(tarn_session) session = NULL;
     TRY(tarn_metastore_read(self->metastore, arena, &session));
@@ -85,6 +87,14 @@ static tarn_error *embedded_find(tarn_catalog *catalog, tarn_arena *arena, tarn_
                                    : read_table(self, session, arena, record, out),
             "reading the catalog's record of \"%s\"", tarn_name_text(arena, stored_name));
     return NULL;
+}
+
+static tarn_error *embedded_find(tarn_catalog *catalog, tarn_arena *arena, tarn_strings name, bool is_namespace,
+                                 tarn_entry *out) {
+    bool was_behind = false;
+    TRY(read_entry(catalog, arena, name, is_namespace, out));
+    if (out->kind == TARN_TABLE) TRY(tarn_embedded_roll_forward(catalog, out, &was_behind));
+    return was_behind ? read_entry(catalog, arena, name, is_namespace, out) : NULL;
 }
 
 static tarn_error *embedded_list(tarn_catalog *catalog, tarn_arena *arena, tarn_strings parent, bool namespaces,
@@ -156,6 +166,7 @@ static const tarn_catalog_ops embedded_ops = {
     .list = embedded_list,
     .stage = embedded_stage,
     .unstage = embedded_unstage,
+    .permit = tarn_embedded_permit,
     .check_atomic = tarn_embedded_check_atomic,
     .commit = tarn_embedded_commit,
     .published = tarn_embedded_published,
@@ -234,6 +245,7 @@ tarn_error *tarn_embedded_catalog_open(const char *uri, const tarn_properties *o
                                 .default_namespace = TARN_DEFAULT_NAMESPACE,
                                 .local_folder = self->folder};
     self->metastore = tarn_metastore_open(shared ?: database, self->folder);
+    self->passed_checks = tarn_cache_new(&arena, PASSED_CHECKS_BYTES);
     tarn_store_pool_init(&self->stores, options);
     self->arena = arena;
     arena = (tarn_arena){0};

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/time.h"
 #include "catalog/internal/embedded.h"
+#include "metastore/ownership.h"
 #include "table/folder_guard.h"
 
 enum { EXPIRY_CHECK_MS = 60000 };
@@ -33,11 +34,21 @@ tarn_error *tarn_embedded_list_dropped(tarn_catalog *lake, tarn_session *session
     return NULL;
 }
 
+/* `table` may be NULL. */
+static tarn_error *owns_files(tarn_session *session, const tarn_dropped *table, bool *out) {
+    bool is_borrowed = false;
+    if (table) TRY(tarn_record_is_borrowed(session, &table->record, &is_borrowed));
+    *out = table && table->deletes_files && !is_borrowed;
+    return NULL;
+}
+
 /* Leaves `out->format` NULL if no file is to go. */
 static tarn_error *plan_deletion(tarn_catalog *lake, tarn_session *session, tarn_arena *arena,
                                  const tarn_dropped *table, tarn_purge *out) {
     *out = (tarn_purge){0};
-    if (!table || !table->deletes_files) return NULL;
+    bool deletes = false;
+    TRY(owns_files(session, table, &deletes));
+    if (!deletes) return NULL;
     tarn_entry entry;
     tarn_strings folders;
     TRY(tarn_embedded_table(lake, session, arena, &table->record, table->name, &entry));
@@ -98,10 +109,30 @@ tarn_error *tarn_embedded_purge(tarn_catalog *lake, tarn_actor *actor, const cha
     return tarn_embedded_clear(lake, id);
 }
 
+static tarn_error *was_used_since_drop(tarn_embedded *self, tarn_arena *arena, const char *id, bool *out) {
+    OWNED(tarn_session) session = NULL;
+    tarn_dropped *table = NULL;
+    bool deletes = false;
+    const char *sign = NULL;
+    TRY(tarn_metastore_read(self->metastore, arena, &session));
+    TRY(tarn_dropped_get(session, id, &table));
+    TRY(owns_files(session, table, &deletes));
+    tarn_session_close(STEAL(session));
+    if (deletes && !table->is_clearing) TRY(tarn_embedded_find_use_after_drop(self, arena, table, &sign));
+    if (sign)
+        tarn_warn("keeping dropped table \"%s\": \"%s\" is newer than the drop, as if the catalog had been restored; "
+                  "run \"tarn undrop\" or \"tarn purge\" on it",
+                  tarn_name_text(arena, table->name), sign);
+    *out = sign;
+    return NULL;
+}
+
 tarn_error *tarn_embedded_expire(tarn_catalog *lake, const char *id) {
     SCOPED(tarn_arena) arena = {0};
+    bool was_used = false;
+    TRY(was_used_since_drop((tarn_embedded *)lake, &arena, id, &was_used));
     tarn_actor owner = tarn_embedded_owner(&arena, "expiry");
-    tarn_catalog_change change = {TARN_EXPIRE_TABLE, {id}};
+    tarn_catalog_change change = {was_used ? TARN_KEEP_DROPPED : TARN_EXPIRE_TABLE, {id}};
     tarn_error *err = tarn_embedded_apply(lake, &arena, &owner, TARN_ONE_CHANGE(&change));
     if (tarn_error_catch(&err, TARN_CONFLICT)) return NULL; // another process has taken it on
     TRY(err);
@@ -134,13 +165,28 @@ tarn_error *tarn_embedded_dropped_tables(tarn_catalog *catalog, tarn_arena *aren
     return tarn_embedded_list_dropped(catalog, session, arena, &owner, TARN_ROOT_ID, out);
 }
 
+tarn_error *tarn_embedded_undrop(tarn_catalog *lake, tarn_session *session, tarn_actor *actor,
+                                 tarn_catalog_change *change) {
+    SCOPED(tarn_arena) arena = {0};
+    tarn_dropped *table = NULL;
+    bool deletes = false;
+    TRY(tarn_dropped_get(session, change->record.id, &table));
+    TRY(owns_files(session, table, &deletes));
+    TRY(tarn_metastore_apply(session, actor, TARN_ONE_CHANGE(change)));
+    if (deletes) tarn_warn_error(tarn_embedded_mark_undropped((tarn_embedded *)lake, &arena, table));
+    return NULL;
+}
+
 tarn_error *tarn_embedded_undrop_table(tarn_catalog *catalog, const tarn_dropped_table *table, tarn_strings name) {
     SCOPED(tarn_arena) arena = {0};
     tarn_actor owner = tarn_embedded_owner(&arena, "sql");
     tarn_catalog_change change = {TARN_UNDROP_TABLE, {table->id}};
     PUSH(&arena, &change.name, TARN_ROOT_NAME);
     EACH(part, name) PUSH(&arena, &change.name, *part);
-    return tarn_embedded_apply(catalog, &arena, &owner, TARN_ONE_CHANGE(&change));
+    OWNED(tarn_session) session = NULL;
+    TRY(tarn_metastore_write(tarn_embedded_metastore(catalog), &arena, &session));
+    TRY(tarn_embedded_undrop(catalog, session, &owner, &change));
+    return tarn_session_commit(session);
 }
 
 tarn_error *tarn_embedded_purge_table(tarn_catalog *catalog, const tarn_dropped_table *table) {

@@ -12,6 +12,11 @@ tarn_error *tarn_embedded_store(tarn_catalog *lake, tarn_arena *arena, const cha
 tarn_error *tarn_embedded_table(tarn_catalog *lake, tarn_session *session, tarn_arena *arena, const tarn_record *record,
                                 tarn_strings name, tarn_entry *out);
 
+/* The catalog can be older than storage, after a restore from backup. This records the later commits to a table that
+ * storage proves were accepted. If it `*was_behind`, the entry must be read again. It may open a writing session, so
+ * the caller must hold none, nor any session at all unless the lake is served. */
+tarn_error *tarn_embedded_roll_forward(tarn_catalog *lake, const tarn_entry *table, bool *was_behind);
+
 /* The folder of a new table with this id, in a warehouse. */
 const char *tarn_embedded_new_location(tarn_arena *arena, const char *warehouse, const char *name, const char *id);
 
@@ -26,6 +31,9 @@ tarn_error *tarn_embedded_remember_warehouse(tarn_catalog *lake, tarn_session *s
  * names within it. The lake's own also has those whose catalog was dropped. With NULL they are all, by full names. */
 tarn_error *tarn_embedded_list_dropped(tarn_catalog *lake, tarn_session *session, tarn_arena *arena,
                                        const tarn_actor *actor, const char *catalog_id, tarn_dropped_tables *out);
+/* Applies a TARN_UNDROP_TABLE, in a writing session that the caller commits. */
+tarn_error *tarn_embedded_undrop(tarn_catalog *lake, tarn_session *session, tarn_actor *actor,
+                                 tarn_catalog_change *change);
 /* These three take a dropped table's id, and open sessions of their own. `lake` must have been opened with the storage
  * settings of the table's catalog. The last is for one that a change has left clearing, and the others end in it. */
 tarn_error *tarn_embedded_purge(tarn_catalog *lake, tarn_actor *actor, const char *id);

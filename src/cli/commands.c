@@ -243,6 +243,22 @@ const tarn_command tarn_commands[] = {
         "tarn_drop_ref",
     },
     {
+        "backup",
+        "FILE",
+        "Save an embedded lake's catalog to a file, even while it is served",
+        NULL,
+        "tarn backup /backups/lake.db",
+        tarn_run_backup,
+    },
+    {
+        "recover",
+        "[FILE]",
+        "Restore a lake's catalog from a backup, and reconcile it with storage",
+        FLAGS({"take_over", NULL, "let this copy of a lake change the tables that lie outside its folder"}),
+        "tarn recover /backups/lake.db\ntarn recover /backups/lake.db --metastore postgresql://db/lake --take-over",
+        tarn_run_recover,
+    },
+    {
         "serve",
         "",
         "Serve the lake to other engines as a Unity and Iceberg REST catalog",

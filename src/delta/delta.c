@@ -42,6 +42,7 @@ const tarn_format tarn_delta_format = {
     .check_writable = check_writable,
     .prepare = tarn_delta_prepare,
     .settle = tarn_delta_settle,
+    .later_commits = tarn_delta_later_commits,
     .retention_ms = retention_ms,
     .needed_files = tarn_delta_needed_files,
     .may_vacuum = tarn_delta_may_vacuum,

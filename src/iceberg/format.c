@@ -57,6 +57,7 @@ const tarn_format tarn_iceberg_format = {
     .check_writable = tarn_iceberg_check_writable,
     .prepare = tarn_iceberg_prepare,
     .settle = tarn_iceberg_settle,
+    .later_commits = tarn_iceberg_later_commits,
     .retention_ms = tarn_iceberg_retention_ms,
     .needed_files = tarn_iceberg_needed_files,
     .may_vacuum = tarn_iceberg_may_vacuum,

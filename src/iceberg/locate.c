@@ -100,6 +100,13 @@ static const char *hinted_url(tarn_arena *arena, const char *folder, const char 
                          tarn_text_format(arena, "%s%s", tarn_url_file_name(hint), is_whole ? "" : SUFFIX));
 }
 
+tarn_error *tarn_iceberg_locate_hinted(tarn_arena *arena, tarn_store *store, const char *folder, const char **out) {
+    const char *hint = NULL;
+    TRY(read_hint(arena, store, folder, &hint));
+    *out = hint ? hinted_url(arena, folder, hint) : NULL;
+    return NULL;
+}
+
 static tarn_error *missing_version(const tarn_table_ref *ref, const char *hint) {
     return tarn_fail(TARN_DAMAGED,
                      "the metadata file \"%s\" that " ICEBERG_VERSION_HINT " of table \"%s\" names is missing", hint,

@@ -30,6 +30,10 @@ tarn_error *tarn_metastore_apply(tarn_session *session, tarn_actor *actor, tarn_
         [TARN_PUT_STORAGE] = tarn_apply_put_storage,
         [TARN_DROP_STORAGE] = tarn_apply_drop_storage,
         [TARN_SET_WAREHOUSE] = tarn_apply_set_warehouse,
+        [TARN_RESTORE_CATALOG] = tarn_apply_restore,
+        [TARN_TAKE_OVER] = tarn_apply_take_over,
+        [TARN_ROLL_FORWARD] = tarn_apply_roll_forward,
+        [TARN_KEEP_DROPPED] = tarn_apply_keep_dropped,
     };
     tarn_session_take_refusal(session);
     EACH(change, changes) {

@@ -63,6 +63,15 @@ typedef enum {
     TARN_DROP_STORAGE,
     /* `url`: where the lake puts new tables from now on. */
     TARN_SET_WAREHOUSE,
+
+    /* `url`, a backup's file: all that the catalog holds is replaced. */
+    TARN_RESTORE_CATALOG,
+    /* A copy of a lake becomes the owner of the tables that it has on loan (ownership.h). */
+    TARN_TAKE_OVER,
+    /* `record`: its id and latest number; and `commit`, a later one that storage shows was accepted. */
+    TARN_ROLL_FORWARD,
+    /* `record.id`, or NULL for every dropped table: it is kept for seven days from now. */
+    TARN_KEEP_DROPPED,
 } tarn_catalog_change_kind;
 
 /* What becomes of a dropped table's files. */

@@ -55,6 +55,8 @@ enum { TARN_KEPT_CONNECTIONS = 16 };
  * `folder` is the lake's, normalized. */
 tarn_metastore *tarn_metastore_open(const char *address, const char *folder);
 bool tarn_metastore_is_postgres(const char *address);
+/* NULL in PostgreSQL. */
+const char *tarn_metastore_file(const tarn_metastore *metastore);
 /* Call it first, in a process that won't fork. Until the metastore is closed, commits cost less and keep no reader
  * waiting. */
 tarn_error *tarn_metastore_serve(tarn_metastore *metastore);

@@ -1,5 +1,6 @@
 #include "server/internal/credentials.h"
 
+#include "metastore/ownership.h"
 #include "server/internal/location.h"
 #include "server/internal/stores.h"
 
@@ -21,6 +22,17 @@ static tarn_error *choose_aws_role(tarn_call *call, const char *folder, tarn_ven
     return NULL;
 }
 
+/* A copy of a lake gives no keys that write to the original's tables. */
+static tarn_error *withhold_borrowed(tarn_call *call, const char *folder, tarn_vend_request *out) {
+    tarn_record *table = NULL;
+    bool is_borrowed = false;
+    if (!call->session) TRY(tarn_call_open_session(call, false));
+    TRY(tarn_record_containing(call->session, folder, &table));
+    if (table) TRY(tarn_record_is_borrowed(call->session, table, &is_borrowed));
+    if (is_borrowed) out->may_write = false;
+    return NULL;
+}
+
 static bool is_vended(const tarn_server *server, const char *cloud, const char *aws_role) {
     EACH(vended, server->vended_clouds)
         if (!strcmp(*vended, cloud)) return true;
@@ -32,12 +44,13 @@ tarn_error *tarn_call_vend(tarn_call *call, const tarn_key_request *request, tar
     tarn_vend_request asked = {.may_write = request->may_write, .holder = call->principal};
     *out = (tarn_vended_list){0};
     if (cloud) TRY(choose_aws_role(call, request->folders.items[0], &asked));
+    if (cloud && asked.may_write) TRY(withhold_borrowed(call, request->folders.items[0], &asked));
     tarn_call_close_session(call);
     if (!cloud || !is_vended(call->server, cloud, asked.aws_role)) return NULL;
     EACH(folder, request->folders)
         if (tarn_text_equal(tarn_vend_cloud(*folder), cloud))
             TRY(tarn_location_confine(call, *folder, PUSH(call->arena, &asked.folders, NULL)));
     TRY(tarn_vend(call->server->minter, call->arena, &asked, out));
-    call->vended = request->may_write ? "write" : "read";
+    call->vended = asked.may_write ? "write" : "read";
     return NULL;
 }

@@ -57,7 +57,20 @@ tarn_engine *tarn_call_engine(tarn_call *call) {
 tarn_error *tarn_record_entry(tarn_call *call, const tarn_record *record, tarn_strings name, tarn_entry *out) {
     tarn_catalog *lake;
     TRY(tarn_call_gateway(call, &lake));
-    return tarn_embedded_table(lake, call->session, call->arena, record, name, out);
+    TRY(tarn_embedded_table(lake, call->session, call->arena, record, name, out));
+    return tarn_call_roll_forward(call, out);
+}
+
+tarn_error *tarn_call_roll_forward(tarn_call *call, const tarn_entry *table) {
+    // What holds the write lock changes only names and grants. A mirror's source decides which version it shows.
+    if (call->is_writing || (call->catalog && call->catalog->is_mirror)) return NULL;
+    tarn_catalog *lake;
+    bool was_behind = false;
+    TRY(tarn_call_gateway(call, &lake));
+    TRY(tarn_embedded_roll_forward(lake, table, &was_behind));
+    if (!was_behind) return NULL;
+    call->was_overtaken = true;
+    return tarn_fail(TARN_CONFLICT, "conflict: the catalog has just caught up with table \"%s\"", table->ref.name);
 }
 
 static tarn_snapshot **slot_of(snapshots *self, const tarn_entry *table) {

@@ -88,6 +88,11 @@ struct tarn_format {
     /* Follows a commit that landed: publishing, checkpoints, hints. A failure here loses nothing. The catalog may
      * forget ratified commits up to `*published_number`. */
     tarn_error *(*settle)(tarn_snapshot *committed, tarn_engine *engine, int64_t *published_number);
+    /* For a table whose catalog decides its commits, and may have been restored from a backup: the newest commit that
+     * storage proves was accepted, or else just `ref`'s number. It has a URL only if the catalog must keep one.
+     * `unproven` may be NULL, and is set to any file that may or may not be one commit more. */
+    tarn_error *(*later_commits)(const tarn_table_ref *ref, tarn_arena *arena, tarn_ratified *accepted,
+                                 const char **unproven);
 
     /* The table's own setting of how long ended versions stay readable. */
     tarn_error *(*retention_ms)(tarn_snapshot *snapshot, int64_t *out);

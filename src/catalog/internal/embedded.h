@@ -1,6 +1,7 @@
 /* The embedded lake: a folder that holds `catalog.db`, and one folder for each managed table. */
 #pragma once
 
+#include "base/cache.h"
 #include "catalog/internal/shared.h"
 #include "catalog/paths.h"
 
@@ -15,6 +16,7 @@ typedef struct {
     tarn_store_pool stores;
     bool reads_own_files_only; // a table can't open what its metadata names outside its folder
     _Atomic int64_t next_expiry_check_ms;
+    tarn_cache *passed_checks; // by table id: when the catalog was last seen to be level with storage
 } tarn_embedded;
 
 /* `*out` is NULL if there is none. `stored_name` may be NULL. */
@@ -32,3 +34,12 @@ tarn_error *tarn_embedded_undrop_table(tarn_catalog *catalog, const tarn_dropped
 tarn_error *tarn_embedded_purge_table(tarn_catalog *catalog, const tarn_dropped_table *table);
 /* For after a write. It looks at most once a minute, and a failure is only a warning. */
 void tarn_embedded_clear_expired(tarn_embedded *self);
+
+/* embedded_recovery.c */
+/* Refuses to change a table that a copy of the lake has on loan. */
+tarn_error *tarn_embedded_permit(tarn_catalog *catalog, const tarn_entry *entry, tarn_access access);
+/* A restored catalog may list a table as dropped that has been in use since, and must not delete that one when it
+ * expires. So an undrop leaves a mark in the table's folder. `*out` is that mark, or any later file, or else NULL. */
+tarn_error *tarn_embedded_mark_undropped(tarn_embedded *self, tarn_arena *arena, const tarn_dropped *table);
+tarn_error *tarn_embedded_find_use_after_drop(tarn_embedded *self, tarn_arena *arena, const tarn_dropped *table,
+                                              const char **out);

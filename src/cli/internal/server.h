@@ -5,7 +5,8 @@
 #include "metastore/apply.h"
 
 typedef tarn_error *tarn_command_runner(tarn_invocation *call);
-tarn_command_runner tarn_run_serve, tarn_run_grant, tarn_run_revoke, tarn_run_role_grants;
+tarn_command_runner tarn_run_serve, tarn_run_backup, tarn_run_recover, tarn_run_grant, tarn_run_revoke,
+    tarn_run_role_grants;
 tarn_command_runner tarn_run_principal_create, tarn_run_principal_rotate, tarn_run_principal_drop,
     tarn_run_principal_list;
 tarn_command_runner tarn_run_role_create, tarn_run_role_add, tarn_run_role_remove, tarn_run_role_drop,

@@ -32,5 +32,7 @@ tarn_error *tarn_iceberg_locate(tarn_arena *arena, const tarn_table_ref *ref, co
 /* The file with the highest number among those named in one way. Its URL is NULL if there is none. */
 tarn_error *tarn_iceberg_locate_highest(tarn_arena *arena, const tarn_table_ref *ref, int naming,
                                         tarn_iceberg_metadata_file *out);
+/* The URL that the version hint in a metadata folder stands for, or NULL if there is no hint. */
+tarn_error *tarn_iceberg_locate_hinted(tarn_arena *arena, tarn_store *store, const char *folder, const char **out);
 /* Points the version hint at a committed file, unless it is already further on. */
 tarn_error *tarn_iceberg_write_hint(tarn_store *store, const char *url);

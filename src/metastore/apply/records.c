@@ -2,6 +2,7 @@
 #include "base/time.h"
 #include "metastore/internal/applier.h"
 #include "metastore/internal/writers.h"
+#include "metastore/ownership.h"
 
 #include <string.h>
 
@@ -71,6 +72,7 @@ tarn_error *tarn_apply_create(const tarn_applier *self) {
     const tarn_catalog_change *change = self->change;
     tarn_record record = change->record;
     TRY(check_new_name(self, &record));
+    TRY(tarn_home_record(self->session)); // so that a copy can tell its own tables from the original's
     record.is_external |= change->is_registered;
     record.latest_number = change->commit.number;
     TRY(put_named(self, &record));
@@ -266,6 +268,8 @@ tarn_error *tarn_apply_ratify(const tarn_applier *self) {
     TRY(tarn_apply_find_record(self, change->record.id, &record));
     needs needed = needs_of(record);
     TRY(tarn_apply_needs(self, record, needed.alter | (change->is_registered ? needed.drop : 0)));
+    tarn_error *err = tarn_record_check_owned(self->session, record);
+    if (err) return err->code == TARN_DENIED ? tarn_session_refuse(self->session, TARN_FORBIDDEN, err) : err;
     if (change->commit.number != record->latest_number + 1)
         return tarn_session_refuse(self->session, TARN_STALE,
                                    tarn_fail(TARN_CONFLICT, "conflict: another transaction changed %s \"%s\"",

@@ -11,9 +11,13 @@ const char *tarn_session_number(tarn_session *session, int64_t number);
 /* Runs one statement with `parameters` bound to $1, $2, … `out` may be NULL. A duplicate key is TARN_EXISTS. */
 tarn_error *tarn_session_query(tarn_session *session, const char *sql, const char *const *parameters,
                                tarn_result_rows *out);
+/* The same, with the rows in an arena of the caller's. */
+tarn_error *tarn_session_query_into(tarn_session *session, tarn_arena *arena, const char *sql,
+                                    const char *const *parameters, tarn_result_rows *out);
 #define VALUES(...) ((const char *const[]){__VA_ARGS__})
 
 const char *tarn_session_folder(const tarn_session *session);
+bool tarn_session_is_postgres(const tarn_session *session);
 /* Notes which rule `err` stands for, and returns it. */
 tarn_error *tarn_session_refuse(tarn_session *session, tarn_refusal refusal, tarn_error *err);
 

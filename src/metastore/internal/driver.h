@@ -6,7 +6,7 @@
 
 #include <sys/types.h>
 
-enum { TARN_LOCK_WAIT_MS = 60000 };
+enum { TARN_LOCK_WAIT_MS = 60000, TARN_SQLITE_APPLICATION_ID = 0x5461726e /* "Tarn" */ };
 
 /* A connection, which serves one session at a time. First member of each driver's own struct. */
 typedef struct {

@@ -164,6 +164,8 @@ const char *const tarn_migrations[] = {
     "  action TEXT NOT NULL,"
     "  object TEXT NOT NULL,"
     "  details TEXT);"
+    "CREATE TABLE borrowed_tables ("
+    "  record_id TEXT PRIMARY KEY REFERENCES records (id) ON DELETE CASCADE);"
     "CREATE TABLE settings ("
     "  name TEXT PRIMARY KEY,"
     "  value TEXT NOT NULL);",

@@ -1,6 +1,7 @@
 /* Sessions on either database. A connection is kept for the next session, along with its prepared statements. */
 #include "http/http.h"
 #include "metastore/internal/driver.h"
+#include "metastore/internal/writers.h"
 
 #include <inttypes.h>
 #include <stdatomic.h>
@@ -37,6 +38,14 @@ tarn_metastore *tarn_metastore_open(const char *address, const char *folder) {
     metastore->folder = tarn_text_copy(&arena, folder);
     metastore->arena = arena;
     return metastore;
+}
+
+const char *tarn_metastore_file(const tarn_metastore *metastore) {
+    return metastore->driver == &tarn_sqlite_driver ? metastore->address : NULL;
+}
+
+bool tarn_session_is_postgres(const tarn_session *session) {
+    return !tarn_metastore_file(session->metastore);
 }
 
 static tarn_database *new_connection(const tarn_metastore *metastore) {
@@ -104,14 +113,15 @@ static tarn_error *check_version(const tarn_session *session, int64_t version) {
     return tarn_error_hint(tarn_database_fail(session->database, TARN_UNSUPPORTED, reason), "Upgrade Tarn.");
 }
 
-static tarn_error *migrate(const tarn_session *session, int64_t version) {
+static tarn_error *migrate(tarn_session *session, int64_t version) {
+    if (version >= tarn_schema_version) return check_version(session, version);
     for (; version < tarn_schema_version; version++)
         TRY_CTX(session->metastore->driver->migrate(session->database, tarn_migrations[version], version + 1),
                 "migrating to schema version %" PRId64, version + 1);
-    return check_version(session, version);
+    return tarn_home_record(session);
 }
 
-static tarn_error *migrate_to_read(const tarn_session *session, int64_t *version) {
+static tarn_error *migrate_to_read(tarn_session *session, int64_t *version) {
     const tarn_driver *driver = session->metastore->driver;
     driver->roll_back(session->database);
     TRY(driver->begin(session->database, true, version));
@@ -146,14 +156,20 @@ tarn_error *tarn_metastore_serve(tarn_metastore *metastore) {
     OWNED(tarn_session) session = NULL;
     metastore->is_served = true;
     TRY(tarn_metastore_write(metastore, &scratch, &session));
+    TRY(tarn_home_record(session));
     TRY(tarn_session_commit(session));
     return metastore->driver->set_served ? metastore->driver->set_served(session->database, true) : NULL;
 }
 
 tarn_error *tarn_session_query(tarn_session *session, const char *sql, const char *const *parameters,
                                tarn_result_rows *out) {
+    return tarn_session_query_into(session, session->arena, sql, parameters, out);
+}
+
+tarn_error *tarn_session_query_into(tarn_session *session, tarn_arena *arena, const char *sql,
+                                    const char *const *parameters, tarn_result_rows *out) {
     tarn_result_rows rows = {0};
-    tarn_error *err = session->metastore->driver->query(session->database, session->arena, sql, parameters, &rows);
+    tarn_error *err = session->metastore->driver->query(session->database, arena, sql, parameters, &rows);
     if (out) *out = rows;
     return err;
 }

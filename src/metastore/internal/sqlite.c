@@ -10,8 +10,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { APPLICATION_ID = 0x5461726e /* "Tarn" */ };
-
 typedef struct {
     tarn_database base;
     sqlite3 *db;
@@ -102,7 +100,7 @@ static tarn_error *stored_version(sqlite_database *self, int64_t *out) {
     int64_t application = 0, objects = 0;
     TRY(run(self, "PRAGMA application_id", &application));
     TRY(run(self, "PRAGMA user_version", out));
-    if (application == APPLICATION_ID && *out >= 0) return NULL;
+    if (application == TARN_SQLITE_APPLICATION_ID && *out >= 0) return NULL;
     TRY(run(self, "SELECT count(*) FROM sqlite_master", &objects));
     if (!objects && !*out) return NULL;
     return tarn_error_hint(tarn_database_fail(&self->base, TARN_INVALID, "it belongs to another program"),
@@ -167,7 +165,7 @@ static tarn_error *sqlite_migrate(tarn_database *database, const char *script, i
     TRY(run_script(self, script));
     return run_script(self,
                       tarn_text_format(&database->arena, "PRAGMA application_id = %d; PRAGMA user_version = %" PRId64,
-                                       APPLICATION_ID, version));
+                                       TARN_SQLITE_APPLICATION_ID, version));
 }
 
 static tarn_error *sqlite_commit(tarn_database *database) {

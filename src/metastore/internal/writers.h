@@ -40,3 +40,8 @@ tarn_error *tarn_storage_put(tarn_session *session, tarn_storage_kind kind, cons
 tarn_error *tarn_storage_delete(tarn_session *session, const char *id);
 tarn_error *tarn_location_grant_set(tarn_session *session, const char *role_id, tarn_granted_privilege grant,
                                     bool is_granted);
+
+/* ownership.c */
+/* Records where the database is. If that shows it to be a copy, the tables that lie elsewhere are marked as on loan. */
+tarn_error *tarn_home_record(tarn_session *session);
+tarn_error *tarn_borrowed_take_over(tarn_session *session);

@@ -4,7 +4,9 @@
 #include "base/url.h"
 #include "catalog/name.h"
 #include "catalog/paths.h"
+#include "iceberg/iceberg.h"
 #include "server/internal/documents.h"
+#include "server/internal/snapshots.h"
 #include "server/internal/stores.h"
 
 #include <string.h>
@@ -34,6 +36,25 @@ tarn_error *tarn_serve_exists(tarn_call *call) {
                                                 : check_is_iceberg(call, target);
 }
 
+/* A lighter entry than tarn_record_entry's, since every load comes this way. */
+static tarn_error *roll_forward(tarn_call *call, const tarn_relation *table, const tarn_commit_record *newest) {
+    const tarn_record *record = table->target->record;
+    tarn_ratified file = {newest->number, table->url, newest->size_bytes, newest->timestamp_ms};
+    tarn_entry entry = {
+        .id = record->id,
+        .format = &tarn_iceberg_format,
+        .ref = {.name = record->name,
+                .location = table->folders.items[0],
+                .arbiter = TARN_BY_CATALOG,
+                .latest_number = record->latest_number,
+                .ratified = {&file, 1}},
+    };
+    json_auto_t *properties = record->properties ? json_loads(record->properties, 0, NULL) : NULL;
+    if (properties) TRY(tarn_json_bind_properties(call->arena, properties, &entry.properties));
+    TRY(tarn_call_store(call, table->url, &entry.ref.store));
+    return tarn_call_roll_forward(call, &entry);
+}
+
 tarn_error *tarn_relation_find(tarn_call *call, tarn_target *target, tarn_relation *out) {
     const tarn_record *record = target->record;
     *out = (tarn_relation){target,
@@ -48,8 +69,9 @@ tarn_error *tarn_relation_find(tarn_call *call, tarn_target *target, tarn_relati
     tarn_commit_records commits;
     TRY(tarn_record_commits(call->session, record->id, &commits));
     if (!commits.count) return tarn_fail(TARN_DAMAGED, "the catalog names no metadata file for \"%s\"", record->name);
-    out->url = tarn_location_absolute(call->arena, out->folders.items[0], commits.items[commits.count - 1].path);
-    return NULL;
+    const tarn_commit_record *newest = &commits.items[commits.count - 1];
+    out->url = tarn_location_absolute(call->arena, out->folders.items[0], newest->path);
+    return record->kind == TARN_TABLE_RECORD ? roll_forward(call, out, newest) : NULL;
 }
 
 tarn_error *tarn_relation_find_readable(tarn_call *call, tarn_target *target, tarn_relation *out) {

@@ -10,6 +10,8 @@ tarn_engine *tarn_call_engine(tarn_call *call);
 
 /* The id, format and reference of a table's record. `name` is for messages. Needs a session. */
 tarn_error *tarn_record_entry(tarn_call *call, const tarn_record *record, tarn_strings name, tarn_entry *out);
+/* If storage is ahead of the catalog, catches up, and has the request start again. tarn_record_entry does this too. */
+tarn_error *tarn_call_roll_forward(tarn_call *call, const tarn_entry *table);
 /* Its newest version, held by the call's arena. Close the session first. */
 tarn_error *tarn_call_open_table(tarn_call *call, const tarn_entry *table, tarn_snapshot **out);
 /* The same for an entry with a commit that may never be ratified, and so must not be remembered. */

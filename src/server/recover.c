@@ -1,0 +1,201 @@
+#include "server/recover.h"
+
+#include "api/connection.h"
+#include "auth/settings.h"
+#include "base/time.h"
+#include "base/url.h"
+#include "metastore/backup.h"
+#include "metastore/ownership.h"
+#include "server/access.h"
+#include "server/storage.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+typedef struct {
+    const tarn_recovery *asked;
+    tarn_arena *arena;
+    tarn_catalog *lake;
+    tarn_engine *engine;
+    tarn_findings *findings;
+} recoverer;
+
+static void report(const recoverer *self, const char *object, const char *state, const char *detail) {
+    PUSH(self->arena, self->findings,
+         (tarn_finding){tarn_text_copy(self->arena, object), state, tarn_text_copy(self->arena, detail)});
+}
+
+static tarn_error *check_has_catalog(tarn_catalog *lake) {
+    const char *file = tarn_metastore_file(tarn_embedded_metastore(lake));
+    if (!file || access(file, F_OK) == 0) return NULL;
+    return tarn_error_hint(tarn_fail(TARN_NOT_FOUND, "there is no lake at \"%s\"", lake->local_folder),
+                           "Give its folder with --catalog.");
+}
+
+tarn_error *tarn_back_up(const char *lake, const tarn_properties *options, const char *file) {
+    SCOPED(tarn_arena) arena = {0};
+    tarn_catalog *catalog = NULL;
+    TRY(tarn_access_open(&arena, lake, options, false, &catalog));
+    TRY(check_has_catalog(catalog));
+    return tarn_metastore_back_up(tarn_embedded_metastore(catalog), file);
+}
+
+static tarn_error *move_damaged_database(const recoverer *self, const char *file, const char *kept) {
+    static const char *const endings[] = {"", "-wal", "-journal"};
+    for (size_t i = 0; i < COUNT(endings); i++) {
+        const char *from = tarn_text_format(self->arena, "%s%s", file, endings[i]);
+        if (rename(from, tarn_text_format(self->arena, "%s%s", kept, endings[i])) && errno != ENOENT)
+            return tarn_fail_errno("cannot move \"%s\" aside", from);
+    }
+    return NULL;
+}
+
+/* So that restoring the wrong backup, or into the wrong lake, can be undone. */
+static tarn_error *keep_present_catalog(const recoverer *self) {
+    const char *file = tarn_metastore_file(tarn_embedded_metastore(self->lake));
+    if (file && access(file, F_OK) != 0) return NULL;
+    const char *kept = tarn_text_format(self->arena, "%s/" TARN_DATABASE_FILE "-replaced-%" PRId64,
+                                        self->lake->local_folder, tarn_time_now_ms());
+    tarn_error *err = tarn_metastore_back_up(tarn_embedded_metastore(self->lake), kept);
+    if (file && tarn_error_catch(&err, TARN_DAMAGED)) err = move_damaged_database(self, file, kept);
+    TRY_CTX(err, "saving the catalog that is to be replaced");
+    report(self, kept, "saved", "the catalog as it was before this restore");
+    return NULL;
+}
+
+static tarn_error *change_catalog(const recoverer *self) {
+    tarn_catalog_changes changes = {0};
+    const char *backup = self->asked->backup;
+    if (backup) PUSH(self->arena, &changes, (tarn_catalog_change){TARN_RESTORE_CATALOG, .url = backup});
+    if (self->asked->takes_over) PUSH(self->arena, &changes, (tarn_catalog_change){TARN_TAKE_OVER});
+    // The catalog can't know whether they were undropped since.
+    PUSH(self->arena, &changes, (tarn_catalog_change){TARN_KEEP_DROPPED});
+    tarn_actor owner = tarn_embedded_owner(self->arena, "cli");
+    return tarn_embedded_apply(self->lake, self->arena, &owner, changes);
+}
+
+/* A table, and the lake as it must be opened to reach that table's store. */
+typedef struct {
+    tarn_catalog *lake;
+    tarn_entry entry;
+    bool is_borrowed, is_mirrored;
+} opened_table;
+
+static tarn_error *read_table(const recoverer *self, tarn_arena *arena, const char *id, opened_table *out) {
+    OWNED(tarn_session) session = NULL;
+    tarn_records ancestry;
+    tarn_strings name;
+    TRY(tarn_metastore_read(tarn_embedded_metastore(self->lake), arena, &session));
+    TRY(tarn_record_ancestry(session, id, &ancestry));
+    TRY(tarn_record_full_name(session, id, &name));
+    const tarn_record *catalog = &ancestry.items[0], *table = &ancestry.items[ancestry.count - 1];
+    if (!strcmp(catalog->id, TARN_ROOT_ID)) name = (tarn_strings){name.items + 1, name.count - 1};
+    out->is_mirrored = catalog->is_mirror;
+    TRY(tarn_record_is_borrowed(session, table, &out->is_borrowed));
+
+    tarn_catalog_storage storage;
+    TRY(tarn_catalog_storage_read(arena, catalog->settings, &storage));
+    tarn_properties options = tarn_settings_merge(arena, &self->asked->options, &storage.for_server);
+    if (!storage.for_server.count) out->lake = self->lake;
+    if (!out->lake) TRY(tarn_access_open(arena, self->asked->lake, &options, false, &out->lake));
+    return tarn_embedded_table(out->lake, session, arena, table, name, &out->entry);
+}
+
+static tarn_error *reconcile_table(const recoverer *self, tarn_arena *arena, const char *id, opened_table *table) {
+    const tarn_table_ref *ref = &table->entry.ref;
+    TRY(read_table(self, arena, id, table));
+    if (table->is_mirrored) return NULL;
+    if (table->is_borrowed)
+        report(self, ref->name, "read-only", "it lies outside this copy of the lake; --take-over makes it the copy's");
+
+    bool was_behind = false;
+    int64_t number = ref->latest_number;
+    TRY(tarn_embedded_roll_forward(table->lake, &table->entry, &was_behind));
+    if (was_behind) {
+        TRY(read_table(self, arena, id, table));
+        report(self, ref->name, "rolled forward",
+               tarn_text_format(arena, "later commits in its folder: %" PRId64, ref->latest_number - number));
+    }
+    const char *unproven = NULL;
+    if (ref->arbiter == TARN_BY_CATALOG)
+        TRY(table->entry.format->later_commits(ref, arena, &(tarn_ratified){0}, &unproven));
+    if (unproven)
+        report(self, ref->name, "in doubt",
+               tarn_text_format(arena, "nothing shows whether \"%s\" was accepted, so it is left out", unproven));
+    OWNED(tarn_snapshot) snapshot = NULL;
+    return table->entry.format->open(self->engine, ref, (tarn_as_of){TARN_LATEST}, NULL, &snapshot);
+}
+
+static tarn_error *list_tables(const recoverer *self, tarn_records *out) {
+    OWNED(tarn_session) session = NULL;
+    TRY(tarn_metastore_read(tarn_embedded_metastore(self->lake), self->arena, &session));
+    return tarn_record_list_tables(session, out);
+}
+
+static tarn_error *reconcile_tables(const recoverer *self) {
+    tarn_records tables;
+    TRY(list_tables(self, &tables));
+    EACH(record, tables) {
+        SCOPED(tarn_arena) arena = {0};
+        opened_table table = {0};
+        tarn_error *err = reconcile_table(self, &arena, record->id, &table);
+        if (err && err->code == TARN_INTERRUPTED) return err;
+        if (err) report(self, table.entry.ref.name ?: record->name, "unreadable", err->message);
+        tarn_error_free(err);
+    }
+    return NULL;
+}
+
+static bool is_claimed(const char *folder, tarn_strings claims) {
+    EACH(claim, claims)
+        if (!strcmp(*claim, folder) || tarn_url_below(folder, *claim)) return true;
+    return false;
+}
+
+static tarn_error *report_unknown_folders(const recoverer *self, const char *place, tarn_strings claims) {
+    tarn_store *store = NULL;
+    tarn_objects objects = {0};
+    TRY(tarn_embedded_store(self->lake, self->arena, place, &store));
+    TRY(store->ops->list(store, self->arena, (tarn_listing){.folder = place}, &objects));
+    EACH(object, objects) {
+        if (!object->is_folder || is_claimed(object->url, claims)) continue;
+        const tarn_format *format = NULL;
+        TRY(tarn_format_detect(&(tarn_table_ref){.name = object->url, .location = object->url, .store = store},
+                               &format));
+        if (format)
+            report(self, object->url, "unknown",
+                   tarn_text_format(self->arena, "this %s table has no name, and may be newer than the catalog",
+                                    format->name));
+    }
+    return NULL;
+}
+
+static tarn_error *find_unknown_folders(const recoverer *self) {
+    OWNED(tarn_session) session = NULL;
+    const char *warehouse = NULL, *folder = self->lake->local_folder;
+    tarn_strings claims;
+    TRY(tarn_metastore_read(tarn_embedded_metastore(self->lake), self->arena, &session));
+    TRY(tarn_lake_warehouse(session, &warehouse));
+    TRY(tarn_location_other_claims(session, &(tarn_record){.id = TARN_ROOT_ID, .location = folder}, &claims));
+    tarn_session_close(STEAL(session));
+    TRY(report_unknown_folders(self, folder, claims));
+    return strcmp(warehouse, folder) != 0 ? report_unknown_folders(self, warehouse, claims) : NULL;
+}
+
+tarn_error *tarn_recover(tarn_arena *arena, const tarn_recovery *recovery, tarn_findings *out) {
+    OWNED(tarn_connection) connection = NULL;
+    recoverer self = {recovery, arena, .findings = out};
+    *out = (tarn_findings){0};
+    if (recovery->backup) TRY(tarn_backup_check(recovery->backup));
+    TRY(tarn_access_open(arena, recovery->lake, &recovery->options, recovery->backup, &self.lake));
+    TRY(recovery->backup ? keep_present_catalog(&self) : check_has_catalog(self.lake));
+    TRY(change_catalog(&self));
+
+    TRY(tarn_connection_open(&connection));
+    self.engine = &connection->engine;
+    TRY(reconcile_tables(&self));
+    return find_unknown_folders(&self);
+}
