@@ -1,13 +1,16 @@
 """`lake.spark()`, `--engine spark` and Spark's DataFrames, on a cluster with two executor processes."""
 
+import ctypes
 import json
 import os
 import re
 import runpy
+import struct
 import sys
 import threading
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -153,50 +156,52 @@ def test_a_session_reads_both_formats_and_its_frames_are_written(cluster, lake, 
     assert "spark-" not in cli("principal", "list").stdout + cli("role", "list").stdout
 
 
-IN_FOLDER = pytest.mark.parametrize(("catalog", "table_format"), [("embedded", "delta"), ("folder", "iceberg")])
-NAMES = {"delta": "s.t", "iceberg": "lake.s.t"}
+IN_MOVED_TO, IN_CREATE = 0x80, 0x100
 
 
-@pytest.fixture
-def one_row(tmp_path, catalog, table_format):
-    with tarn.connect((tmp_path / "lake").as_uri() if catalog == "folder" else tmp_path / "lake") as lake:
-        lake.write("s.t", lake.sql("SELECT 0::BIGINT AS id"), format=table_format)
-        yield lake
+@contextmanager
+def arrivals(folder):
+    """Yields a dict that ends up with inotify's event for each name that appeared in the folder."""
+    libc, events = ctypes.CDLL(None), {}
+    with open(libc.inotify_init1(os.O_NONBLOCK), "rb", buffering=0) as watcher:
+        assert libc.inotify_add_watch(watcher.fileno(), bytes(folder), IN_MOVED_TO | IN_CREATE) > 0
+        yield events
+        data = watcher.read(1 << 22)
+    while data:
+        _, event, _, size = struct.unpack_from("iIII", data)
+        events[data[16 : 16 + size].rstrip(b"\0").decode()] = event
+        data = data[16 + size :]
 
 
-@IN_FOLDER
-def test_spark_does_not_replace_a_commit_that_its_check_missed(cluster, one_row, table_format):
-    """A link to nowhere stands for a commit that lands just after the check: it seems absent, but has the name."""
-    folder = Path(one_row.describe("s.t")["location"].removeprefix("file:"))
-    taken = folder / {"delta": f"_delta_log/{1:020}.json", "iceberg": "metadata/v2.metadata.json"}[table_format]
-    session = one_row.spark()
-    session.conf.set("spark.databricks.delta.maxCommitAttempts", 1)
-    taken.symlink_to("nowhere")
-    with pytest.raises(Exception, match=r"(?i)commit"):
-        session.sql(f"INSERT INTO {NAMES[table_format]} VALUES (1)")
-    assert taken.is_symlink()
-
-
-@IN_FOLDER
-def test_spark_and_tarn_append_at_once_and_lose_no_row(cluster, one_row, table_format):
-    session, done = one_row.spark(), threading.Event()
-    one_row.sql("ALTER TABLE s.t SET ('commit.retry.num-retries' = 100, 'commit.retry.max-wait-ms' = 200)")
+@pytest.mark.parametrize(
+    ("in_folder_catalog", "table_format", "spark_name", "log"),
+    [(False, "delta", "s.t", "_delta_log"), (True, "iceberg", "lake.s.t", "metadata")],
+)
+def test_spark_and_tarn_append_at_once(cluster, tmp_path, in_folder_catalog, table_format, spark_name, log):
+    """A race seldom hits the moment between a check and a rename, so this also watches that no commit is a rename."""
+    lake, done = tarn.connect(tmp_path.as_uri() if in_folder_catalog else tmp_path), threading.Event()
+    retries = {"commit.retry.num-retries": 100, "commit.retry.max-wait-ms": 200}
+    lake.write("s.t", lake.sql("SELECT 0::BIGINT AS id"), format=table_format, properties=retries)
+    session, folder = lake.spark(), Path(lake.describe("s.t")["location"].removeprefix("file:"), log)
 
     def keep_appending():
         count = 0
         while not done.wait(0.5):
-            count += one_row.write("s.t", one_row.sql("SELECT 0 AS id")).inserted
+            count += lake.write("s.t", lake.sql("SELECT 0 AS id")).inserted
         return count
 
-    with ThreadPoolExecutor(1) as pool:
-        appending = pool.submit(keep_appending)
-        try:
-            session.sql(f"INSERT INTO {NAMES[table_format]} VALUES (1)")
-            one_row.write("s.t", session.range(2, 3))
-        finally:
-            done.set()
-    counts = one_row.sql("SELECT id, count(*) FROM s.t GROUP BY id ORDER BY id").fetchall()
+    with lake:
+        with arrivals(folder) as events, ThreadPoolExecutor(1) as pool:
+            appending = pool.submit(keep_appending)
+            try:
+                session.sql(f"INSERT INTO {spark_name} VALUES (1)")
+                lake.write("s.t", session.range(2, 3))
+            finally:
+                done.set()
+        counts = lake.sql("SELECT id, count(*) FROM s.t GROUP BY id ORDER BY id").fetchall()
     assert counts == [(0, 1 + appending.result()), (1, 1), (2, 1)]
+    commits = [event for name, event in events.items() if re.fullmatch(r"(\d+|v\d+\.metadata)\.json", name)]
+    assert commits == [IN_CREATE] * (appending.result() + 2)
 
 
 def test_the_example_of_spark_and_pyiceberg_on_tarn_serve(cluster, tmp_path, monkeypatch, capsys):
