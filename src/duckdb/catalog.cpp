@@ -163,12 +163,14 @@ NamedTable::NamedTable(ClientContext &context, Binder &binder, const Value &argu
     EntryLookupInfo lookup(CatalogType::TABLE_ENTRY, binder.BindTableName(QualifiedName::FromPath(std::move(path))));
     auto &found = *binder.EntryRetriever().GetEntry(lookup, OnEntryNotFound::THROW_EXCEPTION);
     catalog = found.ParentCatalog();
-    if (catalog->GetCatalogType() != LakeCatalog::TYPE || found.type != CatalogType::TABLE_ENTRY) {
+    if (catalog->GetCatalogType() != LakeCatalog::TYPE) {
         Throw(tarn_fail(TARN_INVALID, "cannot use \"%s\" here: it is not a table in a lake", text.c_str()));
     }
     lake = catalog->Cast<LakeCatalog>().lake.get();
     txn = LakeTransaction::Of(context, *catalog).txn.get();
-    name = found.Cast<TableEntry>().entry.name;
+    // A view has grants too. The functions that need a table refuse one when they open it.
+    name = found.type == CatalogType::TABLE_ENTRY ? found.Cast<TableEntry>().entry.name
+                                                  : found.ParentSchema().Cast<SchemaEntry>().NameOf(arena, found.name);
 }
 
 NamedTable::NamedTable(ClientContext &context, Binder &binder, bool is_table, const Value &argument) {

@@ -57,8 +57,7 @@ def latest(client, name):
 @pytest.mark.parametrize("script", SQL_SCRIPTS, ids=lambda path: path.stem)
 def test_sql_script(root, script, variant, uri):
     catalog = root.call("POST", f"{API}/catalogs", {"name": f"c{uuid.uuid4().hex[:8]}"})["name"]
-    tags = ["no_views"] if uri.startswith("unity") else []
-    run_sql_script(script, variant, f"{uri.format(url=root.url, catalog=catalog)}&token={root.token}", *tags)
+    run_sql_script(script, variant, f"{uri.format(url=root.url, catalog=catalog)}&token={root.token}")
 
 
 @pytest.mark.parametrize("commit_api", ["delta", "preview"])
@@ -130,6 +129,68 @@ def test_the_lakes_views_are_read_and_dropped(db, direct):
     assert one(db, "SELECT n FROM lake.s.v") == 1
     db.execute("DROP VIEW lake.s.v")
     assert one(direct, "SELECT count(*) FROM duckdb_views() WHERE view_name = 'v'") == 0
+
+
+def test_a_view_is_created_replaced_and_renamed(root, db, direct):
+    db.execute("CREATE VIEW lake.s.made(n) AS SELECT 7 // 2; COMMENT ON COLUMN lake.s.made.n IS 'half'")
+    first = info(root, "s.made")
+    assert (first["table_type"], first["view_definition"]) == ("VIEW", "SELECT (7 // 2)")
+    assert one(direct, "SELECT n FROM lake.s.made") == 3
+    assert one(direct, "SELECT comment FROM duckdb_columns() WHERE table_name = 'made'") == "half"
+    db.execute("CREATE OR REPLACE VIEW lake.s.made AS SELECT 4 AS m; COMMENT ON VIEW lake.s.made IS 'four'")
+    db.execute("ALTER VIEW lake.s.made RENAME TO moved")
+    assert [one(side, "SELECT m FROM lake.s.moved") for side in (db, direct)] == [4, 4]
+    assert [info(root, "s.moved")[key] for key in ("table_id", "comment")] == [first["table_id"], "four"]
+    db.execute("DROP VIEW lake.s.moved")
+
+
+def test_another_engines_view_is_kept_and_never_run(root, db, direct):
+    column = {"name": "n", "type_name": "INT", "type_text": "int", "type_json": "{}", "position": 0}
+    view = {
+        "view_definition": 'SELECT "text" AS n',
+        "columns": [column],
+        "properties": {"view.schemaMode": "COMPENSATION"},
+        "view_dependencies": {"dependencies": []},
+    }
+    names = {"catalog_name": "lake", "schema_name": "s", "name": "sparks", "table_type": "VIEW"}
+    root.call("POST", f"{API}/tables", names | view)
+    for side in db, direct:
+        with pytest.raises(duckdb.Error, match="written in the SQL of"):
+            side.execute("FROM lake.s.sparks").fetchall()
+    with pytest.raises(duckdb.Error, match="another engine made it"):
+        db.execute("COMMENT ON VIEW lake.s.sparks IS 'mine'")
+    assert {key: info(root, "s.sparks")[key] for key in view} == view
+    db.execute("DROP VIEW lake.s.sparks")
+
+
+def test_a_wrong_request_for_a_view_changes_nothing(root, db):
+    db.execute("CREATE VIEW lake.s.kept AS SELECT 1 AS n; CREATE TABLE lake.s.taken AS SELECT 1 AS n")
+    new = {"catalog_name": "lake", "schema_name": "s", "name": "new", "table_type": "VIEW"}
+    query = {"view_definition": "SELECT 2"}
+    stranger = root.new_principal("reads_views")
+    root.call(
+        "PATCH", f"{API}/permissions/schema/lake.s", {"changes": [{"principal": "reads_views", "add": ["SELECT"]}]}
+    )
+    for client, method, path, body, status in [
+        (root, "POST", "", new, 400),
+        (root, "POST", "", new | {"view_definition": ""}, 400),
+        (root, "POST", "", new | query | {"properties": {"tarn.view": '{"sql": "", "aliases": 1}'}}, 400),
+        (root, "POST", "", new | query | {"columns": [{"name": "n"}]}, 400),
+        (root, "POST", "", new | query | {"name": "taken"}, 409),
+        (root, "PATCH", "/lake.s.taken", query, 404),
+        (root, "PATCH", "/lake.s.kept", query | {"table_id": "another"}, 409),
+        (root, "PATCH", "/lake.s.kept", query | {"new_name": "new"}, 400),
+        (root, "PATCH", "/lake.s.kept", {"new_name": "taken"}, 409),
+        (stranger, "POST", "", new | query, 403),
+        (stranger, "PATCH", "/lake.s.kept", query, 403),
+        (stranger, "PATCH", "/lake.s.kept", {"new_name": "new"}, 403),
+    ]:
+        assert client.send(method, f"{API}/tables{path}", body)[0] == status, body
+    assert (one(db, "FROM lake.s.kept"), root.send("GET", f"{API}/tables/lake.s.new")[0]) == (1, 404)
+    grant = {"principal": "reads_views", "add": ["CREATE TABLE"]}
+    root.call("PATCH", f"{API}/permissions/schema/lake.s", {"changes": [grant]})
+    stranger.call("POST", f"{API}/tables", new | query)
+    db.execute("DROP VIEW lake.s.kept; DROP VIEW lake.s.new")
 
 
 def test_lists_come_in_pages_and_hold_views(root, direct):

@@ -4,6 +4,7 @@
 #include "base/json.h"
 #include "catalog/catalog.h"
 #include "catalog/name.h"
+#include "catalog/view.h"
 
 #include <pthread.h>
 
@@ -37,9 +38,6 @@ tarn_error *tarn_local_user(tarn_catalog *catalog, tarn_arena *arena, const char
 tarn_error *tarn_nothing_to_forget(tarn_catalog *catalog, const tarn_entry *entry, int64_t number);
 
 json_t *tarn_json_from_strings(tarn_strings strings);
-/* A view as JSON, and back. */
-const char *tarn_view_text(tarn_arena *arena, const tarn_view *view);
-tarn_error *tarn_view_parse(tarn_arena *arena, const char *text, tarn_view *out);
 /* The name is only for people who browse the folders. The UUID makes it unique, so a rename moves nothing. */
 const char *tarn_table_folder_name(tarn_arena *arena, const char *table, const char *uuid);
 /* The 12 of "00012-UUID.metadata.json", or 0. */

@@ -88,6 +88,12 @@ const char *tarn_unity_policy_of(const json_t *info);
 bool tarn_unity_is_usable(const json_t *info);
 tarn_error *tarn_unity_stage(tarn_catalog *catalog, tarn_arena *arena, tarn_definition *definition, tarn_entry *entry);
 
+/* views.c */
+tarn_error *tarn_unity_load_view(const tarn_unity *self, tarn_arena *arena, const json_t *info, tarn_entry *entry);
+tarn_error *tarn_unity_check_view(const tarn_unity *self, const tarn_step *step);
+/* Creates, replaces or renames one. */
+tarn_error *tarn_unity_change_view(tarn_unity *self, tarn_arena *arena, const tarn_step *step);
+
 /* definitions.c: a Delta table as each API wants it described. */
 tarn_error *tarn_unity_classic_create_body(const tarn_unity *self, tarn_arena *arena, const tarn_step *step,
                                            json_t **out);

@@ -29,7 +29,7 @@ tarn_error *tarn_unity_check_atomic(tarn_catalog *catalog, tarn_steps steps) {
     tarn_unity *self = (tarn_unity *)catalog;
     EACH(step, steps) {
         TRY(tarn_check_no_pointer(step));
-        if (step->entry.kind == TARN_VIEW && step->kind != TARN_DROP_ENTRY) return tarn_no_views(step);
+        if (step->entry.kind == TARN_VIEW) TRY(tarn_unity_check_view(self, step));
         if (step->kind == TARN_CREATE_ENTRY || step->kind == TARN_RENAME_ENTRY) TRY(check_new_name(self, step));
         if (step->kind == TARN_DROP_ENTRY && step->entry.name.count == 1 && !self->catalog)
             return tarn_fail(TARN_UNSUPPORTED, "cannot drop \"%s\": it is a whole catalog, not a schema",
@@ -167,6 +167,7 @@ tarn_error *tarn_unity_commit(tarn_catalog *catalog, tarn_steps steps) {
     if (step->commit) return commit_delta(self, &arena, step);
     if (step->kind == TARN_DROP_ENTRY) return drop(self, &arena, steps);
     if (step->entry.kind == TARN_NAMESPACE) return change_namespace(self, &arena, step);
+    if (step->entry.kind == TARN_VIEW) return tarn_unity_change_view(self, &arena, step);
     if (step->kind == TARN_RENAME_ENTRY) return tarn_unity_rename(self, &arena, step);
     return step->kind == TARN_CREATE_ENTRY ? create_table(self, &arena, step) : tarn_unity_follow(self, &arena, step);
 }

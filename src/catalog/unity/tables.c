@@ -142,21 +142,12 @@ static tarn_unity_table *set_table(tarn_arena *arena, const char *id, const char
     return table;
 }
 
-static tarn_error *load_view(const tarn_unity *self, tarn_arena *arena, const json_t *info, const char *id,
-                             tarn_entry *entry) {
-    *entry = (tarn_entry){TARN_VIEW, entry->name, id, tarn_member(info, "comment")};
-    const char *own = tarn_member(json_object_get(info, "properties"), TARN_VIEW_DETAILS);
-    if (own && tarn_service_is_tarn(self->service)) return tarn_view_parse(arena, own, &entry->view);
-    entry->view = tarn_foreign_view(arena, entry->name, "Spark");
-    return NULL;
-}
-
 tarn_error *tarn_unity_load_table(tarn_unity *self, tarn_arena *arena, json_t *info, tarn_entry *entry) {
     const char *name = tarn_name_text(arena, entry->name);
     const char *id = tarn_member(info, "table_id");
     const char *type = tarn_member(info, "table_type") ?: "";
     if (!id) return tarn_service_lacks(self->service, "table_id", entry->name);
-    if (is_view(info)) return load_view(self, arena, info, id, entry);
+    if (is_view(info)) return tarn_unity_load_view(self, arena, info, entry);
     if (tarn_unity_policy_of(info)) return load_planned(self, arena, tarn_unity_policy_of(info), entry);
     if (!tarn_unity_is_usable(info))
         return tarn_fail(TARN_UNSUPPORTED,

@@ -28,7 +28,8 @@ static inline json_t *tarn_uc_with_stamps(json_t *object) {
 
 /* targets.c */
 tarn_handler tarn_uc_demand_listed, tarn_uc_demand_schema, tarn_uc_demand_table, tarn_uc_demand_new_schema,
-    tarn_uc_demand_new_table, tarn_uc_demand_table_id, tarn_uc_demand_rename;
+    tarn_uc_demand_new_table, tarn_uc_demand_new_table_or_view, tarn_uc_demand_view, tarn_uc_demand_table_id,
+    tarn_uc_demand_rename;
 /* Makes the call's target the object with this dotted name, which must have so many parts. */
 tarn_error *tarn_uc_aim(tarn_call *call, const char *full_name, size_t parts);
 /* The same for a record. */
@@ -89,6 +90,14 @@ json_t *tarn_uc_commits(const tarn_uc_table *table, bool in_delta_api, int64_t f
 tarn_handler tarn_uc_list_tables, tarn_uc_get_table, tarn_uc_table_exists, tarn_uc_load_table, tarn_uc_head_table,
     tarn_uc_rename_table, tarn_uc_list_commits;
 tarn_handler tarn_uc_stage, tarn_uc_delta_stage, tarn_uc_create_table, tarn_uc_delta_create_table;
+
+/* A client's list is shown to others, whose parsers must be able to take it. */
+tarn_error *tarn_uc_check_columns(const json_t *columns);
+
+/* views.c */
+tarn_handler tarn_uc_create_view, tarn_uc_update_view;
+/* The members of a view's description that only its readers see. */
+json_t *tarn_uc_view_definition(tarn_call *call, const tarn_record *view);
 
 /* commit.c */
 tarn_handler tarn_uc_commit, tarn_uc_preview_commit, tarn_uc_commit_several;

@@ -72,7 +72,7 @@ static tarn_error *draft(tarn_call *call, const creation *given, tarn_record *ou
     const tarn_target *target = call->targets.items;
     bool is_managed = !strcmp(given->type, "MANAGED");
     if (!is_managed && strcmp(given->type, "EXTERNAL") != 0)
-        return tarn_fail(TARN_UNSUPPORTED, "a table's type must be MANAGED or EXTERNAL");
+        return tarn_fail(TARN_UNSUPPORTED, "a table's type must be MANAGED or EXTERNAL, or VIEW in the classic API");
     if (strcmp(given->format ?: "DELTA", "DELTA") != 0)
         return tarn_error_hint(tarn_fail(TARN_UNSUPPORTED, "only Delta tables are created through this API"),
                                "Create an Iceberg table through " UNITY_API "/iceberg.");
@@ -102,17 +102,21 @@ static tarn_error *check_is_ratified(const tarn_uc_table *table) {
                                    "table's id as its property " UNITY_TABLE_ID);
 }
 
-/* A client's list is shown to others, whose parsers must be able to take it. */
-static tarn_error *keep_columns(tarn_call *call, json_t *columns, tarn_record *record) {
+tarn_error *tarn_uc_check_columns(const json_t *columns) {
     size_t i;
-    json_t *column;
-    if (!json_array_size(columns))
-        return tarn_fail(TARN_INVALID, "there is no Delta table at \"%s\": write its version 0 first",
-                         record->first_location);
+    const json_t *column;
     json_array_foreach(columns, i, column)
         if (!tarn_uc_text(column, "name") || !tarn_uc_text(column, "type_name") || !tarn_uc_text(column, "type_text") ||
             !tarn_uc_text(column, "type_json"))
             return tarn_fail(TARN_INVALID, "each column needs a name, type_name, type_text and type_json");
+    return NULL;
+}
+
+static tarn_error *keep_columns(tarn_call *call, json_t *columns, tarn_record *record) {
+    if (!json_array_size(columns))
+        return tarn_fail(TARN_INVALID, "there is no Delta table at \"%s\": write its version 0 first",
+                         record->first_location);
+    TRY(tarn_uc_check_columns(columns));
     json_auto_t *definition = json_pack("{s:O}", "columns", columns);
     record->declared_columns = tarn_json_dump(call->arena, definition);
     return NULL;
@@ -158,6 +162,7 @@ static tarn_error *create(tarn_call *call, const tarn_json_field *fields, tarn_u
 }
 
 tarn_error *tarn_uc_create_table(tarn_call *call) {
+    if (call->targets.items->kind == TARN_VIEW_RECORD) return tarn_uc_create_view(call);
     static const tarn_json_field fields[] = {FIELD(creation, type, "table_type", REQUIRED),
                                              FIELD(creation, format, "data_source_format", OPTIONAL),
                                              FIELD(creation, location, "storage_location", REQUIRED),

@@ -132,15 +132,14 @@ json_t *tarn_uc_table_info(tarn_call *call, const tarn_uc_table *table, tarn_pri
         json_object_update_new(info, json_pack("{s:b, s:{}}", "browse_only", true, "properties"));
         return info;
     }
-    json_t *definition = parsed(call, is_view ? record->view_definition : record->declared_columns);
-    json_t *columns = table->snapshot ? tarn_unity_columns(call->arena, table->snapshot, &table->delta)
-                                      : json_incref(json_object_get(definition, "columns"));
-    json_object_update_new(info, json_pack("{s:s?, s:o*, s:s*, s:{}}", "comment", comment_of(table), "columns", columns,
-                                           "view_definition", tarn_uc_text(definition, "sql"), "properties"));
     if (is_view) {
-        json_object_set_new(info, "properties", json_pack("{s:s*}", TARN_VIEW_DETAILS, record->view_definition));
+        json_object_update_new(info, tarn_uc_view_definition(call, record));
         return info;
     }
+    json_t *columns = table->snapshot ? tarn_unity_columns(call->arena, table->snapshot, &table->delta)
+                                      : json_incref(json_object_get(parsed(call, record->declared_columns), "columns"));
+    json_object_update_new(
+        info, json_pack("{s:s?, s:o*, s:{}}", "comment", comment_of(table), "columns", columns, "properties"));
     EACH(policy, policies) show_policy(info, policy);
     if (policies.count) return info;
     json_object_update_new(info,

@@ -10,6 +10,7 @@ typedef struct {
     const char *name;
     int securables;
     const char *stored[3]; // a grant adds the first; all are shown, and revoked, under this name
+    bool adds_second;      // a grant adds that one too
 } privilege;
 
 static const privilege privileges[] = {
@@ -17,7 +18,7 @@ static const privilege privileges[] = {
     {"USE_SCHEMA", CATALOG | SCHEMA, {"USE_SCHEMA"}},
     {"BROWSE", CATALOG | SCHEMA, {"BROWSE"}},
     {"CREATE_SCHEMA", CATALOG, {"NAMESPACE_CREATE"}},
-    {"CREATE_TABLE", CATALOG | SCHEMA, {"TABLE_CREATE"}},
+    {"CREATE_TABLE", CATALOG | SCHEMA, {"TABLE_CREATE", "VIEW_CREATE"}, .adds_second = true},
     {"SELECT", RECORDS, {"SELECT", "TABLE_READ_DATA", "VIEW_READ_PROPERTIES"}},
     {"MODIFY", RECORDS, {"MODIFY", "TABLE_WRITE_DATA", "VIEW_WRITE_PROPERTIES"}},
     {"EXTERNAL_USE_SCHEMA", CATALOG | SCHEMA, {"EXTERNAL_USE_SCHEMA"}},
@@ -164,9 +165,11 @@ static tarn_error *apply(tarn_call *call, const char *id, json_t *json) {
         for (size_t i = 0; i < COUNT(each->stored) && each->stored[i]; i++)
             TRY(set_grant(call, role, (tarn_granted_privilege){id, each->stored[i]}, false));
     EACH(each, revoked) TRY(check_revoked(call, role, id, each));
-    EACH(name, given.added)
-        TRY(find_privilege(call, *name, &found)
-                ?: set_grant(call, role, (tarn_granted_privilege){id, found->stored[0]}, true));
+    EACH(name, given.added) {
+        TRY(find_privilege(call, *name, &found));
+        TRY(set_grant(call, role, (tarn_granted_privilege){id, found->stored[0]}, true));
+        if (found->adds_second) TRY(set_grant(call, role, (tarn_granted_privilege){id, found->stored[1]}, true));
+    }
     return NULL;
 }
 

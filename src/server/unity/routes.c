@@ -31,7 +31,7 @@ static const tarn_route classic_routes[] = {
 
     {"GET", "/tables", TARN_BROWSE, tarn_uc_list_tables, TARN_READS, tarn_uc_demand_listed},
     {"POST", "/staging-tables", TABLE_CREATE, tarn_uc_stage, TARN_WRITES, tarn_uc_demand_new_table},
-    {"POST", "/tables", TABLE_CREATE, tarn_uc_create_table, TARN_CHANGES, tarn_uc_demand_new_table},
+    {"POST", "/tables", TABLE_CREATE, tarn_uc_create_table, TARN_CHANGES, tarn_uc_demand_new_table_or_view},
     {"GET", NAMED_TABLE, TABLE_READ_PROPERTIES, tarn_uc_get_table, TARN_READS, tarn_uc_demand_table, true},
     {"GET", NAMED_TABLE "/exists", TARN_BROWSE, tarn_uc_table_exists, TARN_READS, tarn_uc_demand_table, true},
     {"DELETE", NAMED_TABLE, TABLE_DROP, tarn_uc_drop, TARN_WRITES, tarn_uc_demand_table},
@@ -48,6 +48,9 @@ static const tarn_route classic_routes[] = {
 
     {"GET", PERMISSIONS, CATALOG_MANAGE_ACCESS, tarn_uc_get_permissions, TARN_READS, tarn_uc_demand_securable},
     {"PATCH", PERMISSIONS, CATALOG_MANAGE_ACCESS, tarn_uc_update_permissions, TARN_WRITES, tarn_uc_demand_securable},
+
+    // Tarn's own.
+    {"PATCH", NAMED_TABLE, VIEW_WRITE_PROPERTIES, tarn_uc_update_view, TARN_WRITES, tarn_uc_demand_view},
     {0},
 };
 

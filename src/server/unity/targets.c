@@ -103,6 +103,25 @@ tarn_error *tarn_uc_demand_new_table(tarn_call *call) {
     return demand_new(call, TARN_TABLE_RECORD);
 }
 
+tarn_error *tarn_uc_demand_new_table_or_view(tarn_call *call) {
+    if (!tarn_text_equal(tarn_uc_text(call->body, "table_type"), "VIEW")) return tarn_uc_demand_new_table(call);
+    call->targets.items->needs = VIEW_CREATE;
+    return demand_new(call, TARN_VIEW_RECORD);
+}
+
+/* With a "new_name", the view is to be renamed, and that name is a second target. */
+tarn_error *tarn_uc_demand_view(tarn_call *call) {
+    TRY(tarn_uc_demand_table(call));
+    tarn_target *view = call->targets.items;
+    view->kind = TARN_VIEW_RECORD;
+    const char *new_name = tarn_uc_text(call->body, "new_name");
+    if (!new_name) return NULL;
+    view->needs = VIEW_DROP;
+    tarn_strings name = tarn_name_child(call->arena, tarn_name_parent(view->name), new_name);
+    PUSH(call->arena, &call->targets, (tarn_target){TARN_VIEW_RECORD, name, VIEW_CREATE, .is_to_be = true});
+    return NULL;
+}
+
 tarn_error *tarn_uc_demand_rename(tarn_call *call) {
     const char *name = tarn_uc_text(call->body, "new-name") ?: "";
     tarn_strings schema = tarn_name_parent(call->targets.items->name);

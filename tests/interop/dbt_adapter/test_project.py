@@ -110,8 +110,31 @@ def test_grants_follow_the_config_and_outlast_a_rebuild(tmp_path):
                 assert rows(lake, "tarn_grants('s.t')") == expected
 
 
+def test_through_unity_a_view_is_a_view_and_policies_hold(lake, cli, tmp_path):
+    lake.sql("CREATE SCHEMA s; CREATE TABLE s.raw AS FROM range(4) r(n)")
+    lake.sql("CREATE TABLE s.v AS FROM s.raw; CREATE TABLE s.t AS FROM s.raw")  # the first is a view's copy
+    with serve(tmp_path) as server:
+        ana = server.root().new_principal("ana")
+        for table in "s.raw", "s.t":
+            cli("grant", "read", table, "ana")
+            cli("policy", "filter", table, "ana", "n < 2")
+        cli("grant", "read", "s", "ana")
+        uri = f"unity+{server.url}?catalog=lake"
+        p = Project(tmp_path / "project", {"catalog": uri, "credential": server.credential, "schema": "s"})
+        p.model("t.sql", "{{ config(materialized='table', table_format='iceberg') }} from s.raw")
+        for step in 0, 10:
+            config = "grants={'select': ['ana']}, persist_docs={'relation': true}"
+            p.model("v.sql", f"{{{{ config({config}) }}}} select n + {step} as n from lake.s.raw")
+            assert "keeps no views" not in p.dbt("run")
+            with tarn.connect(uri, credential=ana.credential) as hers:
+                assert (rows(hers, "s.v"), rows(hers, "s.t")) == ([(step,), (step + 1,)], [(0,), (1,)])
+        with tarn.connect(uri, credential=server.credential) as served:
+            assert rows(served, "tarn_grants('s.v')") == [("SELECT", "ana")]
+
+
 def test_grants_get_a_warning_in_other_catalogs(p):
     p.model("t.sql", "{{ config(materialized='table', grants={'select': ['ana']}) }} select 1 as n")
+    p.model("v.sql", "{{ config(grants={'select': ['ana']}) }} select 1 as n")
     assert "Grants are not applied" in p.dbt("run")
 
 
