@@ -50,17 +50,28 @@ __all__ = [
     "StorageError",
     "UnsupportedError",
     "UnsureError",
+    "backup",
     "connect",
+    "recover",
     "scan",
 ]
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from tarn._backup import backup, recover
     from tarn._lake import Lake, connect, scan
     from tarn._results import Description, Report
 else:
     # These import the `duckdb` package, which takes longer than the whole of a small command.
-    _MODULES = {"Lake": "_lake", "connect": "_lake", "scan": "_lake", "Description": "_results", "Report": "_results"}
+    _MODULES = {
+        "Lake": "_lake",
+        "connect": "_lake",
+        "scan": "_lake",
+        "Description": "_results",
+        "Report": "_results",
+        "backup": "_backup",
+        "recover": "_backup",
+    }
 
     def __getattr__(name):
         if name not in _MODULES:

@@ -18,7 +18,7 @@ except OSError as error:
 
 _Strings, _Out = ctypes.POINTER(c_char_p), ctypes.POINTER(c_void_p)
 _SignIn = ctypes.CFUNCTYPE(None, c_char_p, c_void_p, c_size_t)
-
+Finding = ctypes.CFUNCTYPE(None, c_char_p, c_char_p, c_char_p)
 _SparkRunner = ctypes.CFUNCTYPE(c_int, c_char_p, c_char_p, ctypes.POINTER(c_int64), c_void_p)
 
 # The result, then the parameters, as in include/tarn.h, src/api and src/spark/spark.h.
@@ -50,6 +50,8 @@ _SIGNATURES: dict[str, list[object]] = {
     "tarn_hosted_percent": [c_double, c_void_p],
     "tarn_hosted_write": [c_void_p, c_void_p, c_char_p, c_char_p, c_bool, _Strings, _Out],
     "tarn_hosted_sign_in_with": [None, _SignIn],
+    "tarn_hosted_back_up": [c_void_p, c_char_p, _Strings, c_char_p],
+    "tarn_hosted_recover": [c_void_p, c_char_p, _Strings, c_char_p, c_bool, Finding],
     "tarn_hosted_error": [c_void_p, c_char_p],
     "tarn_hosted_retry_ms": [c_int64, c_int],
     "tarn_hosted_spark_runner": [None, _SparkRunner],

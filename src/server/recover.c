@@ -199,3 +199,21 @@ tarn_error *tarn_recover(tarn_arena *arena, const tarn_recovery *recovery, tarn_
     TRY(reconcile_tables(&self));
     return find_unknown_folders(&self);
 }
+
+tarn_error *tarn_hosted_back_up(const char *uri, const char *const *options, const char *file) {
+    SCOPED(tarn_arena) arena = {0};
+    tarn_properties given;
+    TRY(tarn_options_read(&arena, options, &given));
+    return tarn_back_up(tarn_catalog_uri(uri), &given, file);
+}
+
+tarn_error *tarn_hosted_recover(const char *uri, const char *const *options, const char *file, bool takes_over,
+                                void (*found)(const char *object, const char *state, const char *detail)) {
+    SCOPED(tarn_arena) arena = {0};
+    tarn_recovery recovery = {.lake = tarn_catalog_uri(uri), .backup = file, .takes_over = takes_over};
+    tarn_findings findings;
+    TRY(tarn_options_read(&arena, options, &recovery.options));
+    TRY(tarn_recover(&arena, &recovery, &findings));
+    EACH(finding, findings) found(finding->object, finding->state, finding->detail);
+    return NULL;
+}

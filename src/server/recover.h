@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/properties.h"
+#include "tarn.h"
 
 typedef struct {
     const char *lake; // its folder
@@ -21,3 +22,9 @@ typedef LIST(tarn_finding) tarn_findings;
 tarn_error *tarn_recover(tarn_arena *arena, const tarn_recovery *recovery, tarn_findings *out);
 /* Refuses a lake that has no catalog yet, since its path is likely to be a slip. */
 tarn_error *tarn_back_up(const char *lake, const tarn_properties *options, const char *file);
+
+/* The same two for the Python package, with a catalog and options as tarn_connect takes them. Exported, but not stable.
+ */
+TARN_API tarn_error *tarn_hosted_back_up(const char *uri, const char *const *options, const char *file);
+TARN_API tarn_error *tarn_hosted_recover(const char *uri, const char *const *options, const char *file, bool takes_over,
+                                         void (*found)(const char *object, const char *state, const char *detail));

@@ -101,3 +101,5 @@ def main():
         for step in (read, load, change, fail, drop):
             step(lake)
     lake.close()
+    tarn.backup(file="saved.db", uri="lake")
+    assert [found["state"] for found in tarn.recover(file="saved.db", uri="lake", take_over=True)] == ["saved"]
