@@ -11,6 +11,12 @@ def key_of(table):
     return table.path(KEY)[0]
 
 
+def favored(run, columns, share):
+    """Just the columns that were altered last, that share of the time."""
+    altered = [column for column in columns if column.id in run.altered]
+    return altered if altered and run.rng.random() < share else columns
+
+
 def random_key(run):
     return run.rng.randrange(LARGE_ROWS + 100 if run.is_large else 30)
 
@@ -55,7 +61,7 @@ def condition(run, columns, alias="t", depth=2):
     if depth and rng.random() < 0.3:
         left, right = (condition(run, columns, alias, depth - 1) for _ in range(2))
         return rng.choice([f"({left} AND {right})", f"({left} OR {right})", f"(NOT {left})"])
-    path = rng.choice(list(paths(columns)))
+    path = rng.choice(list(paths(favored(run, columns, 0.3))))
     column, name = path[-1], f"{alias}.{path_sql(path)}"
     tests = ["IS NULL", "IS NOT NULL"]
     if not column.children:
@@ -76,7 +82,7 @@ def rows_to_change(run):
 
 
 def assignments(run):
-    columns = [column for column in run.table.writable if column.id != KEY]
+    columns = favored(run, [column for column in run.table.writable if column.id != KEY], 0.6)
     chosen = run.rng.sample(columns, min(len(columns), run.rng.randint(1, 2))) or [key_of(run.table)]
 
     def value(column):

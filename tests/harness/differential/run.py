@@ -46,6 +46,7 @@ class Run:
         self.versions = {}  # those that vacuum has left
         self.rows_touched = 0
         self.in_transaction = False
+        self.altered = []  # the columns that the last ALTER added or changed, which statements then favor
         self.dropped_name = "a"  # a new column is likely to take it
         self.seen = Counter()
         self.log = []
@@ -137,6 +138,7 @@ class Run:
         """Runs ALTER TABLE, which should give the table the definition `after`."""
         self.execute(f"ALTER TABLE {self.table.sql} {clause}", refusal)
         if after.columns != self.table.columns:
+            self.altered = [column.id for column in after.columns if column not in self.table.columns]
             self.store(after, rows_as(self.table.rows, self.table.columns, after.columns))
         self.become(after)
 

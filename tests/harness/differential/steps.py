@@ -300,7 +300,7 @@ def rename_column(run):
 def widen_column(run):
     after = run.draft()
     narrow = [path for path in paths(after.columns, NESTED) if after.wider_types(path[-1].type)]
-    narrow = [path for path in narrow if not path[-1].generated]
+    narrow = [path for path in narrow if not path[-1].generated and (path[-1].id, path[-1].type) != (KEY, "BIGINT")]
     if not narrow:
         return
     path = run.rng.choice(narrow)
@@ -313,9 +313,17 @@ def widen_column(run):
     elif column.type == "DATE" and not after.is_delta and after.past_partitioning & by_value:
         refusal = "would change its partition values"
     column.first_type = column.first_type or column.type
-    column.type = "BIGINT" if column.id == KEY else run.rng.choice(after.wider_types(column.type))
-    if column.id != KEY or run.table.path(KEY)[0].type != "BIGINT":
-        run.alter(f"ALTER COLUMN {path_sql(path)} TYPE {column.type}", after, refusal)
+    wider = after.wider_types(column.type)
+    column.type = "BIGINT" if column.id == KEY else run.rng.choice(wider[: run.rng.choice([2, len(wider)])])
+    run.alter(f"ALTER COLUMN {path_sql(path)} TYPE {column.type}", after, refusal)
+
+
+@step(15, lambda run: run.is_large and (run.table.has(WIDENING) or not run.table.is_delta))
+def widen_and_update(run):
+    """While the large file still has the narrow type."""
+    widen_column(run)
+    check_rows(run)
+    edit(run, f"UPDATE TARGET t SET {assignments(run)} WHERE {key_condition(run)}")
 
 
 @step(1)

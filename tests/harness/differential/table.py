@@ -176,6 +176,8 @@ def free_name(rng, siblings):
 def random_column(run, table, name, depth=2):
     rng = run.rng
     common = ["VARCHAR"] * 3 + ["INTEGER", "FLOAT", "DOUBLE", "DATE", "TIMESTAMPTZ"]
+    if table.is_delta:
+        common += ["TINYINT", "SMALLINT"] * (4 if run.is_large else 1)  # Parquet stores these as it does an INTEGER
     is_nested = depth and rng.random() < 0.25
     kinds = ["STRUCT", "STRUCT", "LIST", "MAP"] if is_nested else table.scalar_types() + common
     column = Column(next(run.column_ids), name, rng.choice(kinds))
@@ -219,6 +221,8 @@ def random_properties(run, format_):
     properties = {key: rng.choice(values) for key, values in choices if rng.random() < SHARES.get(key, 0.25)}
     if run.is_large:
         properties[CODEC[format_]] = "uncompressed"
+    if run.is_large and format_ == "delta" and rng.random() < 0.5:
+        properties[WIDENING] = "true"
     if run.is_large and rng.random() < 0.8:  # these keep files from being spliced
         for key in (VECTORS, ROW_TRACKING, "format-version", *ROW_MODES[1:]):
             properties.pop(key, None)
