@@ -13,7 +13,7 @@ import pytest
 from pyiceberg.table import StaticTable
 
 import tarn
-from harness import clouds
+from harness import clouds, dropped
 from harness.catalogs import EVERYTHING
 
 ROOT = Path(__file__).parents[2]
@@ -180,12 +180,28 @@ def test_other_readers_agree_on_minio(s3, variant):
     assert duckdb.from_arrow(theirs).select("id, tag, n").order("id").fetchall() == ours
 
 
+@pytest.mark.parametrize("format", ["delta", "iceberg"])
+def test_a_drop_can_be_undone(bucket, format):
+    def connect():
+        return tarn.connect(bucket.url, **bucket.options)
+
+    def list_files():
+        with connect() as lake:
+            return lake.sql(f"FROM glob('{bucket.url}/**')").fetchall()
+
+    dropped.check_a_drop_can_be_undone(connect, format, list_files)
+
+
+def test_concurrent_creates_keep_the_dropped_table(s3):
+    dropped.check_concurrent_creates_keep_the_dropped_table(lambda: tarn.connect(s3.url, **s3.options))
+
+
 def test_more_files_than_a_page_are_listed_and_dropped(s3):
     client = clouds.aws_client("s3", s3.server)
     with tarn.connect(s3.url, **s3.options) as lake:
         lake.sql("CREATE TABLE t PARTITIONED BY (p) AS SELECT range p, 1 v FROM range(1050)")
         assert lake.sql(f"SELECT count(*) FROM glob('{s3.url}/main/t/**/*.parquet')").fetchall() == [(1050,)]
-        lake.sql("DROP TABLE t")
+        lake.sql("DROP TABLE t; CALL tarn_purge('main.t')")
     assert client.list_objects_v2(Bucket=s3.name)["KeyCount"] == 0
 
 
@@ -233,4 +249,4 @@ def test_a_table_five_times_the_memory_limit_is_scanned_and_merged(s3, tmp_path)
         source = f"SELECT range id FROM range(0, {rows}, 1000)"
         lake.sql(f"MERGE INTO t USING ({source}) USING (id) WHEN MATCHED THEN UPDATE SET changed = 1")
         assert lake.sql(totals).fetchall() == [(rows, rows // 1000, *before[2:])]
-        lake.sql("DROP TABLE t")
+        lake.sql("DROP TABLE t; CALL tarn_purge('main.t')")

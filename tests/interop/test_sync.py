@@ -7,7 +7,7 @@ import duckdb
 import pytest
 from pyiceberg.catalog.glue import GlueCatalog
 
-from harness import clouds
+from harness import clouds, web
 from harness.catalogs import attach, call, one
 from harness.databricks import Workspace
 
@@ -114,6 +114,27 @@ def test_read_grants_are_mirrored_in_lake_formation(glue_uri, glue, cli, tmp_pat
     assert "can't read the source's" in cli("sync", "lake", glue_uri, "--grants", "map.json", status=1).stderr
     (tmp_path / "map.json").write_text('{"analysts": null}')
     assert "Write it like" in cli("sync", "lake", glue_uri, "--grants", "map.json", status=1).stderr
+
+
+def test_a_table_with_a_data_filter_in_lake_formation_is_withdrawn(glue_uri, glue, sync):
+    filters = []
+
+    def governed(request, forward):  # moto has no data filters
+        if request.path == "/ListDataCellsFilter":
+            assert json.loads(request.body) == {"Table": {"DatabaseName": "s", "Name": "t"}}
+            return web.Answer(200, {"DataCellsFilters": filters})
+        answer = forward(request)
+        if request.headers["X-Amz-Target"] != "AWSGlue.GetTable":
+            return answer
+        return web.Answer(200, {"Table": json.loads(answer.body)["Table"] | {"IsRegisteredWithLakeFormation": True}})
+
+    attach(glue_uri).execute("CREATE SCHEMA lake.s; CREATE TABLE lake.s.t AS SELECT 1 AS id")
+    with web.Proxy(glue.port) as proxy:
+        proxy.rule = governed
+        source = glue_uri.replace(glue.url, proxy.url)
+        assert sync(source, "target") == {"s.t": "registered"}
+        filters.append({"Name": "eu"})
+        assert sync(source, "target") == {"s.t": "withdrawn"}
 
 
 def test_uniform_and_iceberg_into_glue(glue_uri, glue, sync, lake):
