@@ -195,7 +195,11 @@ NamedTable::NamedTable(ClientContext &context, Binder &binder, bool is_table, co
 
     auto &in_use = binder.EntryRetriever().GetSearchPath().GetDefault();
     vector<Identifier> path{Identifier(tarn_lake_catalog(lake)->default_namespace)};
-    if (!names_lake && in_use.GetCatalog() == catalog->GetName()) path = in_use.GetSchemaPath();
+    if (!names_lake && in_use.GetCatalog() == catalog->GetName()) {
+        // Through its text, since DuckDB 2.0.0 has no GetSchemaPath.
+        auto parts = QualifiedName::ParseComponents(in_use.ToString());
+        path = vector<Identifier>(parts.begin() + 1, parts.end());
+    }
     path.emplace_back(name.items[0]);
     name = arena.Copy(path);
 }
