@@ -84,17 +84,32 @@ tarn_error *tarn_embedded_clear(tarn_catalog *lake, const char *id) {
                                TARN_ONE_CHANGE(&((tarn_catalog_change){TARN_FORGET_TABLE, {id}})));
 }
 
-/* A full disk has no room to record the purge until files have gone. The write lock, which needs none, keeps the table
- * from being undropped meanwhile. */
-static tarn_error *purge_files_first(tarn_catalog *lake, tarn_arena *arena, tarn_actor *actor, const char *id) {
+/* As the change would be authorised. `*live` is the table's record unless it has been dropped. */
+static tarn_error *authorise_purge(tarn_session *session, tarn_arena *arena, tarn_actor *actor, const char *id,
+                                   tarn_record **live, tarn_dropped **out) {
+    TRY(tarn_record_get(session, id, live));
+    if (!*live) return tarn_metastore_check_purge(session, actor, id, out);
+    *out = NEW(arena, tarn_dropped);
+    **out = (tarn_dropped){.record = **live, .deletes_files = true};
+    TRY(tarn_record_full_name(session, id, &(*out)->name));
+    TRY(tarn_actor_load(session, actor));
+    return tarn_actor_check(session, actor, *live, TABLE_DROP | TABLE_WRITE_DATA);
+}
+
+/* The write lock, which needs no room, keeps the table from being changed or undropped meanwhile. */
+tarn_error *tarn_embedded_purge_on_full_disk(tarn_catalog *lake, tarn_actor *actor, const char *id, bool is_live) {
+    SCOPED(tarn_arena) arena = {0};
     OWNED(tarn_session) session = NULL;
+    tarn_record *live = NULL;
     tarn_dropped *table = NULL;
     tarn_purge purge;
-    TRY(tarn_metastore_write(tarn_embedded_metastore(lake), arena, &session));
-    TRY(tarn_metastore_check_purge(session, actor, id, &table));
-    TRY(plan_deletion(lake, session, arena, table, &purge));
+    TRY(tarn_metastore_write(tarn_embedded_metastore(lake), &arena, &session));
+    TRY(authorise_purge(session, &arena, actor, id, &live, &table));
+    if (live && !is_live) return tarn_fail(TARN_CONFLICT, "conflict: table \"%s\" was undropped", live->name);
+    TRY(plan_deletion(lake, session, &arena, table, &purge));
     TRY(delete_files(&purge));
-    tarn_catalog_change changes[] = {{TARN_PURGE_TABLE, {id}}, {TARN_FORGET_TABLE, {id}}};
+    tarn_catalog_change changes[] = {{live ? TARN_DROP_RECORD : TARN_PURGE_TABLE, {id}, .files = TARN_DELETE_NOW},
+                                     {TARN_FORGET_TABLE, {id}}};
     TRY(tarn_metastore_apply(session, actor, (tarn_catalog_changes){changes, COUNT(changes)}));
     return tarn_session_commit(session);
 }
@@ -104,7 +119,7 @@ tarn_error *tarn_embedded_purge(tarn_catalog *lake, tarn_actor *actor, const cha
     tarn_catalog_change change = {TARN_PURGE_TABLE, {id}};
     tarn_error *err = tarn_embedded_apply(lake, &arena, actor, TARN_ONE_CHANGE(&change));
     if (tarn_error_catch(&err, TARN_IO) || tarn_error_catch(&err, TARN_UNSURE))
-        return purge_files_first(lake, &arena, actor, id);
+        return tarn_embedded_purge_on_full_disk(lake, actor, id, false);
     TRY(err);
     return tarn_embedded_clear(lake, id);
 }

@@ -39,3 +39,6 @@ tarn_error *tarn_embedded_undrop(tarn_catalog *lake, tarn_session *session, tarn
 tarn_error *tarn_embedded_purge(tarn_catalog *lake, tarn_actor *actor, const char *id);
 tarn_error *tarn_embedded_expire(tarn_catalog *lake, const char *id);
 tarn_error *tarn_embedded_clear(tarn_catalog *lake, const char *id);
+/* For a purge that could not be recorded, as on a full disk: deletes the files first. If the table `is_live`, it is
+ * dropped too. */
+tarn_error *tarn_embedded_purge_on_full_disk(tarn_catalog *lake, tarn_actor *actor, const char *id, bool is_live);

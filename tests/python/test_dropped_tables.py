@@ -136,6 +136,20 @@ def test_a_purge_frees_space_where_the_catalog_cannot_be_written(lake, cli):
     assert lake.dropped() == []
 
 
+def test_so_does_a_clients_purge_of_a_live_table(server, root):
+    folder = Path(root.create("hr.pay")["metadata"]["location"])
+    purge = f"{path_of('hr.pay')}?purgeRequested=true"
+    # Another connection keeps SQLite's index file. A full disk would let it be made again in its own space; this won't.
+    with contextlib.closing(sqlite3.connect(server.lake / "catalog.db")) as other:
+        other.execute("SELECT count(*) FROM records").fetchall()
+        limits = resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (0, resource.RLIM_INFINITY))
+        assert root.send("DELETE", purge)[0] == 500
+        assert not folder.exists()
+        resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, limits)
+    root.call("DELETE", purge)
+    assert root.call("GET", DROPPED)["tables"] == []
+
+
 def test_every_change_is_audited_whichever_way_it_came_in(server, root, cli):
     before = len(audit(server))
     cli("sql", "CREATE TABLE hr.a WITH (format = 'iceberg') AS SELECT 1 AS n; INSERT INTO hr.a VALUES (2)")

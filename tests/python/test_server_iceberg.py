@@ -93,6 +93,7 @@ def test_a_staged_table_appears_with_its_rows(root, ns, local):
     assert local.sql(f"SELECT sum(id) FROM {ns}.t").fetchall() == [(6,)]
     folder = Path(catalog.load_table(f"{ns}.t").location())
     local.sql(f"DROP TABLE {ns}.t")
+    local.purge(f"{ns}.t")
     assert not folder.exists()
 
 

@@ -190,9 +190,12 @@ static tarn_error *purge(tarn_call *call, const tarn_record *table) {
     TRY(tarn_record_folders(call->session, table, &folders));
     EACH(folder, folders) TRY(tarn_location_confine(call, *folder, folder));
     TRY(tarn_call_gateway(call, &lake));
-    TRY(tarn_call_apply(call, &(tarn_catalog_change){TARN_DROP_RECORD, *table, .files = TARN_DELETE_NOW}));
-    TRY(tarn_session_commit(call->session));
+    tarn_error *err = tarn_call_apply(call, &(tarn_catalog_change){TARN_DROP_RECORD, *table, .files = TARN_DELETE_NOW});
+    if (!err) err = tarn_session_commit(call->session);
     tarn_call_close_session(call);
+    if (tarn_error_catch(&err, TARN_IO) || tarn_error_catch(&err, TARN_UNSURE))
+        return tarn_embedded_purge_on_full_disk(lake, &call->actor, table->id, true);
+    TRY(err);
     tarn_server_log_error("purge failed", tarn_embedded_clear(lake, table->id));
     return NULL;
 }

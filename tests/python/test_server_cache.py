@@ -1,4 +1,4 @@
-"""The server repeats replies and remembers metadata files. No client can tell."""
+"""The server remembers metadata files. No client can tell, however often it loads a table."""
 
 import json
 import os
@@ -40,7 +40,7 @@ def reader(root, name):
     return reader
 
 
-def load_until_repeated(client, path):
+def load_often(client, path):
     first, *later = (client.call("GET", path) for _ in range(3))
     assert later == [first, first]
     return first
@@ -55,9 +55,9 @@ def set_properties(**properties):
 
 
 def test_a_commit_shows_at_once_whoever_made_it(server, root, reader, name, path):
-    load_until_repeated(reader, path)
+    load_often(reader, path)
     commit(root, path, set_properties(by="server"))
-    assert load_until_repeated(reader, path)["metadata"]["properties"]["by"] == "server"
+    assert load_often(reader, path)["metadata"]["properties"]["by"] == "server"
     with tarn.connect(str(server.lake)) as lake:
         lake.sql(f"ALTER TABLE {name} SET (by = 'sql')")
     assert reader.call("GET", path)["metadata"]["properties"]["by"] == "sql"
@@ -66,13 +66,13 @@ def test_a_commit_shows_at_once_whoever_made_it(server, root, reader, name, path
 
 def test_a_reply_is_only_for_its_own_token(server, root, reader, name, path):
     stranger = root.new_principal(f"not{name}")
-    load_until_repeated(reader, path)
+    load_often(reader, path)
     assert stranger.send("GET", path)[0] == 403
     assert server.anonymous.send("GET", path)[0] == 401
 
 
 def test_a_revoke_by_another_process_holds_at_once(server, reader, name, path):
-    load_until_repeated(reader, path)
+    load_often(reader, path)
     server.change_database(f"DELETE FROM grants WHERE role_id IN (SELECT id FROM grantees WHERE name = '{name}')")
     assert reader.send("GET", path)[0] == 403
 
@@ -91,13 +91,13 @@ def test_a_token_expires_while_nothing_else_changes(server, reader, name, path):
 
 def test_a_file_that_is_cut_short_or_gone_is_reported(root, reader, path):
     file = Path(commit(root, path, set_properties(a="b"))["metadata-location"])
-    whole, content = load_until_repeated(reader, path), file.read_bytes()
+    whole, content = load_often(reader, path), file.read_bytes()
     for damage, status in [(lambda: file.write_bytes(content[:-9]), 500), (file.unlink, 404)]:
         damage()
         assert reader.send("GET", path)[0] == status
         assert root.send("POST", path, {"updates": [set_properties(a="c")]})[0] == status
         file.write_bytes(content)
-        assert load_until_repeated(reader, path) == whole
+        assert load_often(reader, path) == whole
 
 
 def register(root, name, file):
@@ -118,7 +118,7 @@ def file(root, name, path):
 
 
 def test_a_file_that_was_edited_is_read_again(root, path, file):
-    load_until_repeated(root, path)
+    load_often(root, path)
     edit(file, seconds_later=600)
     assert root.call("GET", path)["metadata"]["properties"]["n"] == "2"
 
@@ -135,13 +135,13 @@ def test_a_file_without_a_uuid_in_its_name_is_read_each_time(root, name, path, f
     root.call("DELETE", path)
     file = file.rename(file.with_name("v1.metadata.json"))
     register(root, name, file)
-    load_until_repeated(root, path)
+    load_often(root, path)
     edit(file, seconds_later=0)
     assert root.call("GET", path)["metadata"]["properties"]["n"] == "2"
 
 
 def test_a_repeat_is_logged_like_the_first(server, reader, path):
-    load_until_repeated(reader, path)
+    load_often(reader, path)
     lines = [json.loads(line) | {"time": 0, "micros": 0} for line in server.log.read_text().splitlines()]
     first, *later = (line for line in lines if line.get("path") == path)
     assert later == [first, first]
