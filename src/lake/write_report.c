@@ -78,6 +78,15 @@ static tarn_error *read_all_stats(tarn_arena *arena, const tarn_schema *schema, 
     return add_stats(arena, &reported, &schema->fields, "", file);
 }
 
+/* Truncation rounds down, so the least values of a decimal can end up with a digit too many. */
+static tarn_error *truncated_too_far(tarn_arena *arena, const tarn_partition_field *field, tarn_str value) {
+    const char *column = tarn_field_path(arena, field->source);
+    tarn_error *err = tarn_fail(TARN_INVALID, "cannot store a row in partition %s = %.*s: that value does not fit %s",
+                                tarn_transform_describe(arena, field->transform, column), STR_ARG(value),
+                                tarn_type_sql(arena, &field->source->type));
+    return tarn_error_hint(err, "Widen column \"%s\" by a digit, with ALTER COLUMN ... TYPE.", column);
+}
+
 static tarn_error *read_partition(const tarn_write *write, tarn_arena *arena, tarn_cell reported, tarn_file *file) {
     if (write->neighbour) {
         file->partitioning = write->neighbour->partitioning;
@@ -91,8 +100,13 @@ static tarn_error *read_partition(const tarn_write *write, tarn_arena *arena, ta
         const tarn_partition_field *field = &partitioning->fields.items[i];
         if (field->transform.kind == TARN_OPAQUE) continue;
         tarn_type type = tarn_transform_type(field->transform, &field->source->type);
-        TRY_CTX(parse_value(arena, &type, text_under(reported, tarn_partition_column(arena, i)), &values[i]),
-                "reading the value of partition \"%s\"", field->name);
+        tarn_str text = text_under(reported, tarn_partition_column(arena, i));
+        tarn_error *err = parse_value(arena, &type, text, &values[i]);
+        if (err && field->transform.kind == TARN_TRUNCATE && type.kind == TARN_DECIMAL) {
+            tarn_error_free(err);
+            return truncated_too_far(arena, field, text);
+        }
+        TRY_CTX(err, "reading the value of partition \"%s\"", field->name);
     }
     return NULL;
 }
