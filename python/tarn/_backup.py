@@ -1,6 +1,7 @@
 """Backing up an embedded lake's catalog, and restoring it. Neither needs a connection, so a damaged lake is no bar."""
 
 import os
+from collections.abc import Mapping
 
 from tarn import _sql
 from tarn._errors import check
@@ -18,7 +19,12 @@ def backup(file: Location, uri: Location | None = None, **options: object) -> No
 
 
 def recover(
-    file: Location | None = None, uri: Location | None = None, *, take_over: bool = False, **options: object
+    file: Location | None = None,
+    uri: Location | None = None,
+    *,
+    take_over: bool = False,
+    adopt: Mapping[str, Location] | None = None,
+    **options: object,
 ) -> list[dict[str, str]]:
     """Restores the catalog from `file`, if one is given, and reconciles it with storage. Returns what it found."""
     findings: list[dict[str, str]] = []
@@ -26,5 +32,10 @@ def recover(
     def note(*texts: bytes) -> None:
         findings.append(dict(zip(("object", "state", "detail"), map(os.fsdecode, texts), strict=True)))
 
-    check(lib.tarn_hosted_recover(_path(uri), strings(_sql.options(options)), _path(file), take_over, Finding(note)))
+    pairs = strings([f"{name}={os.fspath(folder)}" for name, folder in (adopt or {}).items()])
+    check(
+        lib.tarn_hosted_recover(
+            _path(uri), strings(_sql.options(options)), _path(file), take_over, pairs, Finding(note)
+        )
+    )
     return findings

@@ -51,7 +51,7 @@ _SIGNATURES: dict[str, list[object]] = {
     "tarn_hosted_write": [c_void_p, c_void_p, c_char_p, c_char_p, c_bool, _Strings, _Out],
     "tarn_hosted_sign_in_with": [None, _SignIn],
     "tarn_hosted_back_up": [c_void_p, c_char_p, _Strings, c_char_p],
-    "tarn_hosted_recover": [c_void_p, c_char_p, _Strings, c_char_p, c_bool, Finding],
+    "tarn_hosted_recover": [c_void_p, c_char_p, _Strings, c_char_p, c_bool, _Strings, Finding],
     "tarn_hosted_error": [c_void_p, c_char_p],
     "tarn_hosted_retry_ms": [c_int64, c_int],
     "tarn_hosted_spark_runner": [None, _SparkRunner],

@@ -13,6 +13,8 @@ tarn_error *tarn_run_recover(tarn_invocation *call) {
         .backup = call->operands.count ? call->operands.items[0] : NULL,
     };
     TRY(tarn_properties_bool(&call->flags, "take_over", &recovery.takes_over));
+    EACH(flag, call->flags)
+        if (tarn_text_equal(flag->key, "adopt")) PUSH(call->arena, &recovery.adopted, flag->value);
     tarn_findings findings;
     TRY(tarn_recover(call->arena, &recovery, &findings));
 

@@ -4,9 +4,11 @@
 #include "auth/settings.h"
 #include "base/time.h"
 #include "base/url.h"
+#include "engine/sql.h"
 #include "metastore/backup.h"
 #include "metastore/ownership.h"
 #include "server/access.h"
+#include "server/internal/adopt.h"
 #include "server/storage.h"
 
 #include <errno.h>
@@ -167,7 +169,7 @@ static tarn_error *report_unknown_folders(const recoverer *self, const char *pla
                                &format));
         if (format)
             report(self, object->url, "unknown",
-                   tarn_text_format(self->arena, "this %s table has no name, and may be newer than the catalog",
+                   tarn_text_format(self->arena, "this %s table may be newer than the catalog; --adopt names it",
                                     format->name));
     }
     return NULL;
@@ -185,6 +187,24 @@ static tarn_error *find_unknown_folders(const recoverer *self) {
     return strcmp(warehouse, folder) != 0 ? report_unknown_folders(self, warehouse, claims) : NULL;
 }
 
+/* Only from the places where the lake makes tables, since it will then delete the folder as its own. */
+static tarn_error *adopt(const recoverer *self, const char *pair) {
+    const char *equals = strchr(pair, '=');
+    if (!equals) return tarn_fail(TARN_INVALID, "cannot adopt \"%s\": write NAME=FOLDER", pair);
+    const char *folder = tarn_url_normalize(self->arena, equals + 1);
+    tarn_strings name;
+    tarn_findings unknown = {0};
+    TRY(tarn_sql_parse_name(self->arena, tarn_text_format(self->arena, "%.*s", (int)(equals - pair), pair), &name));
+    recoverer search = *self;
+    search.findings = &unknown;
+    TRY(find_unknown_folders(&search));
+    EACH(found, unknown)
+        if (!strcmp(found->object, folder)) return tarn_adopt(self->lake, self->engine, name, folder);
+    return tarn_error_hint(
+        tarn_fail(TARN_INVALID, "cannot adopt \"%s\": it is none of this lake's unknown tables", folder),
+        "\"tarn recover\" lists those. Name any other with CREATE TABLE and its location.");
+}
+
 tarn_error *tarn_recover(tarn_arena *arena, const tarn_recovery *recovery, tarn_findings *out) {
     OWNED(tarn_connection) connection = NULL;
     recoverer self = {recovery, arena, .findings = out};
@@ -196,6 +216,7 @@ tarn_error *tarn_recover(tarn_arena *arena, const tarn_recovery *recovery, tarn_
 
     TRY(tarn_connection_open(&connection));
     self.engine = &connection->engine;
+    EACH(pair, recovery->adopted) TRY(adopt(&self, *pair));
     TRY(reconcile_tables(&self));
     return find_unknown_folders(&self);
 }
@@ -208,9 +229,13 @@ tarn_error *tarn_hosted_back_up(const char *uri, const char *const *options, con
 }
 
 tarn_error *tarn_hosted_recover(const char *uri, const char *const *options, const char *file, bool takes_over,
+                                const char *const *adopted,
                                 void (*found)(const char *object, const char *state, const char *detail)) {
     SCOPED(tarn_arena) arena = {0};
-    tarn_recovery recovery = {.lake = tarn_catalog_uri(uri), .backup = file, .takes_over = takes_over};
+    tarn_recovery recovery = {.lake = tarn_catalog_uri(uri),
+                              .backup = file,
+                              .takes_over = takes_over,
+                              .adopted = tarn_strings_until_null(adopted)};
     tarn_findings findings;
     TRY(tarn_options_read(&arena, options, &recovery.options));
     TRY(tarn_recover(&arena, &recovery, &findings));

@@ -7,8 +7,9 @@
 typedef struct {
     const char *lake; // its folder
     tarn_properties options;
-    const char *backup; // NULL to keep the catalog as it is
-    bool takes_over;    // the tables that a copy has on loan: see metastore/ownership.h
+    const char *backup;   // NULL to keep the catalog as it is
+    bool takes_over;      // the tables that a copy has on loan: see metastore/ownership.h
+    tarn_strings adopted; // each is NAME=FOLDER, of a table that the catalog lacks
 } tarn_recovery;
 
 typedef struct {
@@ -27,4 +28,5 @@ tarn_error *tarn_back_up(const char *lake, const tarn_properties *options, const
  */
 TARN_API tarn_error *tarn_hosted_back_up(const char *uri, const char *const *options, const char *file);
 TARN_API tarn_error *tarn_hosted_recover(const char *uri, const char *const *options, const char *file, bool takes_over,
+                                         const char *const *adopted,
                                          void (*found)(const char *object, const char *state, const char *detail));

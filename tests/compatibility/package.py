@@ -102,4 +102,6 @@ def main():
             step(lake)
     lake.close()
     tarn.backup(file="saved.db", uri="lake")
-    assert [found["state"] for found in tarn.recover(file="saved.db", uri="lake", take_over=True)] == ["saved"]
+    assert [found["state"] for found in tarn.recover(file="saved.db", uri="lake", take_over=True, adopt={})] == [
+        "saved"
+    ]

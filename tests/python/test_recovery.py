@@ -10,6 +10,7 @@ from pathlib import Path
 import duckdb
 import pytest
 
+import tarn
 from harness.catalogs import attach, one
 from harness.server import path_of, serve
 from harness.unity_server import MANAGED, connect
@@ -121,6 +122,20 @@ def test_recover_restores_access_and_reports_what_storage_holds(cli, folder, tmp
 
     recover(cli, replaced)
     assert numbers(folder, "newer") == [1]
+
+
+@each_kind
+def test_a_table_that_is_newer_than_the_backup_can_be_adopted(folder, tmp_path, options):
+    run(folder, "CREATE SCHEMA s")
+    tarn.backup(tmp_path / "saved.db", folder)
+    run(folder, f"CREATE TABLE s.t WITH ({options}) AS SELECT 1 n; INSERT INTO s.t VALUES (2)")
+    _, unknown = tarn.recover(tmp_path / "saved.db", folder)
+    assert tarn.recover(uri=folder, adopt={"s.t": unknown["object"]}) == []
+    with pytest.raises(tarn.InvalidError, match="none of this lake's unknown tables"):
+        tarn.recover(uri=folder, adopt={"s.again": unknown["object"]})
+    with serve(tmp_path) as server, connect(server.root()) as db:
+        db.execute("INSERT INTO lake.s.t VALUES (3)")
+    assert numbers(folder, "s.t") == [1, 2, 3]
 
 
 def test_recover_replaces_a_damaged_catalog_and_keeps_it(cli, folder):
