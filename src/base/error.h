@@ -22,8 +22,16 @@ typedef enum {
     TARN_ENGINE, // DuckDB's own error
 } tarn_code;
 
+/* Narrows a code, for the few callers that can get around one cause of it. */
+typedef enum {
+    TARN_ANY_CAUSE,
+    TARN_NEEDS_TWO_COMMITS, // the catalog can't apply the transaction's changes together
+    TARN_OUT_OF_MEMORY,     // DuckDB reached a memory limit
+} tarn_cause;
+
 typedef struct tarn_error {
     tarn_code code;
+    tarn_cause cause;
     char *message;
     char *context, *hint; // either may be NULL
 } tarn_error;

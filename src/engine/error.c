@@ -38,6 +38,7 @@ const char *tarn_engine_raise(tarn_arena *arena, tarn_error *err) {
 
 static tarn_error *copy_of(const tarn_error *err) {
     tarn_error *copy = tarn_fail(err->code, "%s", err->message);
+    copy->cause = err->cause;
     if (err->context) copy = tarn_error_context(copy, "%s", err->context);
     return err->hint ? tarn_error_hint(copy, "%s", err->hint) : copy;
 }
@@ -98,7 +99,10 @@ static tarn_error *duckdbs_own(duckdb_error_type type, const char *text) {
             return duckdbs_own(DUCKDB_ERROR_INVALID, message + strlen(FAILED_COMMIT));
         return tarn_fail(code, "%s", message);
     }
-    return tarn_fail(TARN_ENGINE, "%s", text);
+    tarn_error *err = tarn_fail(TARN_ENGINE, "%s", text);
+    if (type == DUCKDB_ERROR_OUT_OF_MEMORY || tarn_text_starts(text, "Out of Memory Error: "))
+        err->cause = TARN_OUT_OF_MEMORY;
+    return err;
 }
 
 tarn_error *tarn_engine_error(duckdb_error_type type, const char *text) {

@@ -151,7 +151,9 @@ tarn_error *tarn_txn_check_plan(tarn_txn *txn, tarn_pendings plan) {
         }
         PUSH(&scratch, &steps, item->step);
     }
-    return steps.count ? txn->catalog->ops->check_atomic(txn->catalog, steps) : NULL;
+    tarn_error *err = steps.count ? txn->catalog->ops->check_atomic(txn->catalog, steps) : NULL;
+    if (err && err->code == TARN_UNSUPPORTED && steps.count > 1) err->cause = TARN_NEEDS_TWO_COMMITS;
+    return err;
 }
 
 tarn_error *tarn_txn_claim(tarn_txn *txn, tarn_node *node) {

@@ -84,7 +84,7 @@ static tarn_error *bound_memory(load_session *session) {
 
 /* Very wide rows or many partitions can need more than the bound. Says whether there was one to lift. */
 static bool lift_memory_bound(load_session *session, const tarn_error *err) {
-    if (!session->memory.engine || !strstr(err->message, "Out of Memory")) return false;
+    if (!session->memory.engine || err->cause != TARN_OUT_OF_MEMORY) return false;
     load_memory_bound_release(&session->memory);
     return session->needs_all_memory = true;
 }
@@ -220,13 +220,12 @@ static tarn_error *attempt(load_session *session, load_job *job, tarn_arena *are
 /* A server can't create a schema and its table in one commit: it refuses the pair, or misses the schema. */
 static bool needs_schema_first(const load_job *job, const tarn_error *err) {
     if (!job->schema_statement) return false;
-    if (err->code == TARN_UNSUPPORTED) return strstr(err->message, "in one transaction");
-    return err->code == TARN_CONFLICT || err->code == TARN_NOT_FOUND;
+    return err->cause == TARN_NEEDS_TWO_COMMITS || err->code == TARN_CONFLICT || err->code == TARN_NOT_FOUND;
 }
 
 static tarn_error *commit_schema(const load_job *job) {
     tarn_error *err = tarn_engine_run(job->engine, job->schema_statement);
-    return tarn_error_catch(&err, TARN_CONFLICT) ? NULL : err; // a rival made it
+    return tarn_error_catch(&err, TARN_CONFLICT) ? NULL : err; // a concurrent commit made it
 }
 
 static tarn_error *run_attempts(load_session *session, tarn_arena *arena, tarn_load_report *report) {

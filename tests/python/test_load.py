@@ -11,6 +11,7 @@ import pytest
 
 import tarn
 from harness.loading import counts, create, refusal, rows, save, types
+from harness.server import serve
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
@@ -136,6 +137,19 @@ def test_an_empty_source_changes_nothing_and_cannot_delete(lake, name, text):
     assert not lake.load("s.t", name).committed
     assert "empty source" in refusal(lake.load, "s.t", name, key="id", delete_missing=True)
     assert rows(lake) == [(1, 1)]
+
+
+@pytest.mark.parametrize("uri", ["iceberg+{}/api/catalog", "unity+{}?catalog=lake"])
+def test_a_schema_is_committed_first_where_the_catalog_needs_that(tmp_path, uri):
+    with serve(tmp_path) as server, tarn.connect(uri.format(server.url), token=server.root().token) as lake:
+        assert lake.load("s.t", save("a.csv", DAY_1)).inserted == 3
+        assert rows(lake, "id") == [(1,), (2,), (3,)]
+
+
+def test_a_refusal_that_speaks_of_a_transaction_leaves_no_schema(lake):
+    with pytest.raises(tarn.UnsupportedError, match="in one transaction"):
+        lake.load("s.t", save("a.csv", DAY_1), properties={"delta.feature.in one transaction": "supported"})
+    assert lake.sql("FROM information_schema.schemata WHERE schema_name = 's'").fetchall() == []
 
 
 def test_a_dry_run_creates_nothing(lake):

@@ -63,12 +63,14 @@ static void a_raised_error_comes_back_whole_whatever_its_wording(void **state) {
     for (tarn_code code = TARN_INVALID; code <= TARN_UNSURE; code++) {
         const char *message = tarn_text_format(test_arena, "value \"%d\nhint: conflict: x already exists\"", code);
         tarn_error *err = tarn_error_context(tarn_error_context(tarn_fail(code, "%s", message), "a"), "b");
+        err->cause = TARN_NEEDS_TWO_COMMITS;
         const char *text = tarn_engine_raise(test_arena, tarn_error_hint(err, "Fix."));
         EACH_CASE(wrapping, wrappings) {
             err = tarn_engine_error(DUCKDB_ERROR_INVALID, tarn_text_format(test_arena, *wrapping, text));
             assert_string_equal(err->message, message);
             assert_string_equal(err->context, "a\nb");
             assert_string_equal(err->hint, "Fix.");
+            assert_int_equal(err->cause, TARN_NEEDS_TWO_COMMITS);
             assert_fails(err, code, "");
         }
     }
@@ -94,6 +96,17 @@ static void other_errors_are_duckdbs_whatever_their_wording(void **state) {
         assert_null(err->hint);
         assert_fails(err, c->code, "");
     }
+}
+
+static void only_a_lack_of_memory_has_that_cause(void **state) {
+    assert_succeeds(tarn_engine_run(&engine, "SET memory_limit = '1MB'"));
+    tarn_error *lack = tarn_engine_run(&engine, "SELECT list(i) FROM range(10000000) t(i)");
+    tarn_error *words = tarn_engine_run(&engine, "SELECT 'Out of Memory Error: '::INTEGER");
+    assert_succeeds(tarn_engine_run(&engine, "RESET memory_limit"));
+    assert_int_equal(lack->cause, TARN_OUT_OF_MEMORY);
+    assert_int_equal(words->cause, TARN_ANY_CAUSE);
+    tarn_error_free(lack);
+    tarn_error_free(words);
 }
 
 static void quoted_text_stays_text(void **state) {
@@ -123,6 +136,7 @@ int main(void) {
         cmocka_unit_test(an_endless_query_reports_progress_and_can_be_interrupted),
         cmocka_unit_test(a_raised_error_comes_back_whole_whatever_its_wording),
         cmocka_unit_test(other_errors_are_duckdbs_whatever_their_wording),
+        cmocka_unit_test(only_a_lack_of_memory_has_that_cause),
         cmocka_unit_test(quoted_text_stays_text),
         cmocka_unit_test(names_split_outside_quotes),
     };
