@@ -97,7 +97,7 @@ static bool gather(const load_job *job, const load_column *column, load_reading 
 static const char *number_type(const load_job *job, const load_evidence *seen) {
     if (!(seen->traits & (LOAD_FRACTION | LOAD_SCIENTIFIC)))
         return seen->traits & LOAD_BEYOND_BIGINT ? "VARCHAR" : "BIGINT";
-    bool is_measurement = seen->traits & LOAD_SCIENTIFIC || seen->scale > LONGEST_EXACT_SCALE;
+    bool is_measurement = seen->traits & (LOAD_SCIENTIFIC | LOAD_FLOAT_ZERO) || seen->scale > LONGEST_EXACT_SCALE;
     if (is_measurement && !(seen->traits & LOAD_BEYOND_DOUBLE)) return "DOUBLE";
     int scale = seen->scale < SHORTEST_SCALE ? SHORTEST_SCALE : seen->scale;
     if (seen->traits & (LOAD_NAN_OR_INFINITY | LOAD_TOO_LONG) || seen->digits + scale > 38) return "VARCHAR";

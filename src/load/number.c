@@ -232,6 +232,8 @@ bool tarn_load_parse_number(tarn_str text, char decimal_mark, load_value *out) {
 
     out->is_negative = in.negative;
     if (in.negative) out->units = -out->units;
+    if (!out->units && (tarn_str_equal(text, STR("-0.0")) || tarn_str_equal(text, STR("-0,0"))))
+        out->traits |= LOAD_FLOAT_ZERO;
     out->digits = in.significant > out->scale ? in.significant - out->scale : 0;
     if (*text.data == '+' && !out->scale && out->digits >= PHONE_NUMBER_DIGITS) out->traits |= LOAD_MAYBE_TEXT;
     if (!(out->traits & LOAD_GROUPED) || !is_ip_address(text)) out->traits |= LOAD_NOT_ADDRESS;

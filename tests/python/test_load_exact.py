@@ -161,6 +161,20 @@ def test_a_text_file_gives_negative_zero_to_keys_and_values(lake, name, text):
     assert rows(lake, "k::VARCHAR, v::VARCHAR") == [("-0.0", "-0.0")]
 
 
+@pytest.mark.parametrize(
+    ("name", "text", "stored"),
+    [
+        ("a.csv", "v\n1.5\n-0.0\n", ["-0.0", "1.5"]),
+        ("a.csv", "v;w\n1,5;a\n-0,0;b\n", ["-0.0", "1.5"]),
+        ("a.jsonl", '{"v": 1.5}\n{"v": -0.0}\n', ["-0.0", "1.5"]),
+        ("a.csv", "v\n1.50\n-0.00\n", ["0.00", "1.50"]),  # an amount that was rounded stays exact
+    ],
+)
+def test_a_new_column_with_a_floats_negative_zero_keeps_it(lake, name, text, stored):
+    lake.load("s.t", save(name, text))
+    assert sorted(rows(lake, "v::VARCHAR")) == [(value,) for value in stored]
+
+
 def test_rows_that_differ_in_the_sign_of_zero_are_not_identical(lake):
     assert "rows 1 and 2 differ" in refusal(lake.merge, "s.t", pa.table({"id": [1, 1], "v": [0.0, -0.0]}), key="id")
 

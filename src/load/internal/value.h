@@ -28,13 +28,14 @@ enum {
     LOAD_TOO_LONG = 1 << 10,    // digits past the 38th were dropped
     LOAD_NOT_WHOLE = 1 << 11,   // its fraction is more than zeros
     LOAD_NOT_ADDRESS = 1 << 12, // unlike 10.100.200.123
+    LOAD_FLOAT_ZERO = 1 << 13,  // -0.0, as a float is printed; -0.00 and (0.0) are amounts
     // Moments
-    LOAD_CLOCK = 1 << 13,
-    LOAD_ZONED = 1 << 14,
-    LOAD_UNZONED = 1 << 15,
-    LOAD_OFFSET = 1 << 16,     // from UTC
-    LOAD_SHORT_YEAR = 1 << 17, // so neither the century nor the order is known
-    LOAD_FORMATTED = 1 << 18,  // read by the user's format
+    LOAD_CLOCK = 1 << 14,
+    LOAD_ZONED = 1 << 15,
+    LOAD_UNZONED = 1 << 16,
+    LOAD_OFFSET = 1 << 17,     // from UTC
+    LOAD_SHORT_YEAR = 1 << 18, // so neither the century nor the order is known
+    LOAD_FORMATTED = 1 << 19,  // read by the user's format
 };
 
 typedef struct {
