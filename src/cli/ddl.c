@@ -27,6 +27,8 @@ static tarn_error *add_entry(tarn_invocation *call, tarn_ddl *ddl, tarn_lake *la
     const tarn_entry *entry = NULL;
     TRY(tarn_txn_find(txn, name, false, &entry));
     if (!entry) return NULL; // dropped since it was listed
+    tarn_error *err = tarn_txn_refuse_branch(txn, entry, "show");
+    if (err) return tarn_error_hint(err, "The statements can only show the main branch: name the table alone.");
     if (entry->ref.planner)
         return tarn_fail(TARN_UNSUPPORTED,
                          "cannot show table \"%s\" to another service: its catalog demands scan planning, as for a row "

@@ -36,6 +36,8 @@ tarn_error *tarn_txn_find(tarn_txn *txn, tarn_strings name, bool is_namespace, c
 /* The same, for a name that is about to be read. Where the catalog can guess, only the table's own files are asked. */
 tarn_error *tarn_txn_find_for_use(tarn_txn *txn, tarn_engine *engine, tarn_strings name, bool is_namespace,
                                   const tarn_entry **out);
+/* For what only a whole table can do: fails with "cannot VERB …" if the entry that was found is a branch or tag. */
+tarn_error *tarn_txn_refuse_branch(tarn_txn *txn, const tarn_entry *entry, const char *verb);
 tarn_error *tarn_txn_list(tarn_txn *txn, tarn_arena *arena, tarn_strings parent, bool namespaces, tarn_entries *out);
 /* Under TARN_LATEST, each call gives the same table. */
 tarn_error *tarn_txn_open_table(tarn_txn *txn, tarn_engine *engine, tarn_strings name, tarn_as_of as_of,

@@ -341,6 +341,11 @@ static tarn_error *existing(tarn_txn *txn, const tarn_entry *entry, const char *
                      (*out)->stored->ref.name);
 }
 
+tarn_error *tarn_txn_refuse_branch(tarn_txn *txn, const tarn_entry *entry, const char *verb) {
+    LOCKED(&txn->lock);
+    return existing(txn, entry, verb, &(tarn_node *){0});
+}
+
 tarn_error *tarn_txn_update(tarn_txn *txn, const tarn_entry *entry) {
     TRY(tarn_lake_check_process(txn->lake));
     LOCKED(&txn->lock);

@@ -120,3 +120,9 @@ def test_wrong_requests_are_refused(cli):
     assert "does not exist" in cli("ddl", "bigquery", "main.u", status=1).stderr
     assert "Use bigquery, snowflake or athena" in cli("ddl", "redshift", "t", status=1).stderr
     assert "--connection does not apply to Athena" in cli("ddl", "athena", "t", "--connection", "c", status=1).stderr
+
+
+def test_a_branch_is_not_shown_as_the_main_one(cli):
+    cli("sql", "CREATE TABLE t (id INT) WITH (format = 'iceberg'); INSERT INTO t VALUES (1)")
+    cli("sql", "CALL tarn_create_branch('t', 'audit')")
+    assert "it is a branch or tag" in cli("ddl", "bigquery", "t@audit", status=1).stderr
