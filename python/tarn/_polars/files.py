@@ -76,7 +76,7 @@ def _constants(files: Sequence[File], query: Query) -> pl.DataFrame:
         return pl.DataFrame()
     rows = {text: row for row, text in enumerate(dict.fromkeys(file.constants for file in files))}
     values = query("VALUES " + ", ".join(f"({text})" for text in rows))
-    return values[[rows[file.constants] for file in files]].rename(lambda name: f"_tarn_{name}")
+    return values[[rows[file.constants] for file in files]].rename(lambda name: f"_tarn${name}")
 
 
 def _scan_alike(
