@@ -3,7 +3,7 @@
 #include "base/map.h"
 #include "engine/sql.h"
 #include "lake/internal/change_feed.h"
-#include "lake/internal/outside_files.h"
+#include "lake/internal/rewritable.h"
 #include "lake/internal/write_sql.h"
 #include "lake/splice/splice.h"
 
@@ -109,6 +109,18 @@ static tarn_slices old_rows(const tarn_edit *edit, bool updated) {
     return slices;
 }
 
+/* For each touched file, the rows whose values may be written again: none if all of them are deleted. */
+static tarn_slices copied_rows(const tarn_edit *edit) {
+    tarn_slices slices = {0};
+    EACH(each, edit->files) {
+        const tarn_touched_file *file = *each;
+        bool all_marked = tarn_slice_row_count(&file->slice) == tarn_positions_count(file->marked);
+        PUSH(edit->arena, &slices,
+             all_marked ? (tarn_slice){.file = file->slice.file, .only = file->updated} : file->slice);
+    }
+    return slices;
+}
+
 static tarn_error *write_change_feed(tarn_edit *edit, tarn_engine *engine, const tarn_feed_state *feed,
                                      const char *new_rows_sql, tarn_outcome *outcome) {
     if (!feed->wanted || (!edit->files.count && !feed->started)) return NULL;
@@ -192,8 +204,7 @@ tarn_error *tarn_edit_apply(tarn_edit *edit, tarn_engine *engine, const char *sp
     edit->counts.inserted = inserted;
     *changed_rows = inserted + edit->counts.updated + edit->counts.deleted;
     if (*changed_rows == 0) return NULL;
-    if (edit->table->entry.guards_outside_files)
-        EACH(file, edit->files) TRY(tarn_check_rewritable(edit->snapshot, engine, (*file)->slice.file));
+    TRY(tarn_check_rewritable(edit->table, edit->snapshot, engine, copied_rows(edit)));
 
     SCOPED(tarn_outcome) outcome = {.counts = edit->counts};
     tarn_feed_state feed = tarn_feed_state_of(edit->table, edit->arena);

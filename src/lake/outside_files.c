@@ -20,7 +20,7 @@ tarn_error *tarn_find_outside_file(tarn_snapshot *table, tarn_engine *engine, ta
     return NULL;
 }
 
-tarn_error *tarn_check_rewritable(tarn_snapshot *table, tarn_engine *engine, const tarn_file *file) {
+tarn_error *tarn_check_inside(tarn_snapshot *table, tarn_engine *engine, const tarn_file *file) {
     SCOPED(tarn_arena) scratch = {0};
     const char *outside = NULL;
     TRY(tarn_find_outside_file(table, engine, &scratch, file, &outside));

@@ -1,4 +1,4 @@
-#include "lake/internal/outside_files.h"
+#include "lake/internal/rewritable.h"
 #include "lake/internal/write_sql.h"
 
 tarn_error *tarn_write_begin(const tarn_write *write) {
@@ -45,8 +45,7 @@ tarn_error *tarn_table_rewrite(tarn_table *table, tarn_engine *engine, tarn_slic
     SCOPED(tarn_outcome) outcome = {0};
     OWNED(tarn_scan) scan = tarn_scan_table(table);
     tarn_snapshot *snapshot = tarn_scan_snapshot(scan);
-    if (table->entry.guards_outside_files)
-        EACH(slice, slices) TRY(tarn_check_rewritable(snapshot, engine, slice->file));
+    TRY(tarn_check_rewritable(table, snapshot, engine, slices));
     const tarn_file *first = slices.items[0].file;
     tarn_write write = {.snapshot = snapshot,
                         .rows_sql = tarn_moved_rows_sql(&scratch, snapshot, slices),

@@ -41,6 +41,7 @@ def test_integers_too_wide_for_their_file_are_found_and_recovered(lake, properti
     folder = Path(lake.describe("t")["location"])
     files = set(folder.rglob("*.parquet"))
     assert lake.sql("FROM tarn_repair('t')").fetchall() == [(3, 1)]
+    assert lake.sql("SELECT operation, updated FROM tarn_history('t') LIMIT 1").fetchall() == [("REPAIR", 1)]
     [repaired] = set(folder.rglob("*.parquet")) - files
     assert value in pq.read_table(repaired)["qty"].to_pylist()
     expected = [(i, False, value * (i == 5)) for i in range(9)] + [(10, True, 1)]
@@ -49,11 +50,33 @@ def test_integers_too_wide_for_their_file_are_found_and_recovered(lake, properti
     assert lake.sql("FROM tarn_repair('t')").fetchall() == [(3, 0)]
 
 
-def test_an_edit_does_not_rewrite_integers_as_they_are_misread(lake):
-    lake.sql("CREATE TABLE t AS SELECT i AS id, md5(i::VARCHAR) AS ballast, i::INTEGER AS qty FROM range(100000) t(i)")
+@pytest.mark.parametrize(
+    ("properties", "statement"),
+    [
+        ("format = 'delta'", "DELETE FROM t WHERE id = 1"),
+        ("format = 'delta'", "UPDATE t SET id = id + 10"),
+        ("format = 'delta'", "MERGE INTO t USING (SELECT 1 AS id) USING (id) WHEN MATCHED THEN UPDATE SET qty = 7"),
+        ("format = 'delta'", "CALL tarn_optimize('t', sort_by := 'id')"),
+        ("'delta.enableDeletionVectors' = 'true'", "UPDATE t SET id = 10 WHERE id = 2"),
+        ("format = 'iceberg', 'format-version' = '3'", "ALTER TABLE t ALTER day TYPE TIMESTAMP"),
+    ],
+)
+def test_nothing_rewrites_integers_as_they_are_misread(lake, properties, statement):
+    rows = "SELECT i AS id, DATE '2024-01-01' AS day, (50000 * i)::INTEGER AS qty FROM range(3) t(i)"
+    lake.sql(f"CREATE TABLE t WITH ({properties}) AS {rows}")
     annotate_as_smallint(only_file(lake))
     with pytest.raises(duckdb.Error, match="tarn_repair"):
-        lake.sql("DELETE FROM t WHERE id = 5")
+        lake.sql(statement)
+    lake.sql("CALL tarn_repair('t')")
+    lake.sql(statement)
+    assert lake.sql("SELECT max(qty) FROM t").fetchall() == [(100000,)]
+
+
+def test_a_file_with_misread_integers_can_be_deleted_whole(lake):
+    lake.sql("CREATE TABLE t AS SELECT 100000::INTEGER AS qty")
+    annotate_as_smallint(only_file(lake))
+    lake.sql("DELETE FROM t")
+    assert lake.sql("FROM t").fetchall() == []
 
 
 @pytest.mark.parametrize(

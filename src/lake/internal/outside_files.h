@@ -9,6 +9,6 @@
 tarn_error *tarn_find_outside_file(tarn_snapshot *table, tarn_engine *engine, tarn_arena *arena, const tarn_file *file,
                                    const char **out);
 /* TARN_DENIED if there is one. */
-tarn_error *tarn_check_rewritable(tarn_snapshot *table, tarn_engine *engine, const tarn_file *file);
+tarn_error *tarn_check_inside(tarn_snapshot *table, tarn_engine *engine, const tarn_file *file);
 
 #define TARN_ADOPTION_HINT "If those rows belong in the table, copy them in with: tarn optimize %s --adopt-files"

@@ -4,9 +4,20 @@
 #include "base/log.h"
 #include "base/random.h"
 #include "base/url.h"
+#include "lake/internal/outside_files.h"
 #include "lake/internal/write_sql.h"
 #include "lake/procedures/call.h"
 #include "parquet/overflow.h"
+
+static tarn_error *count_misread(tarn_call *call, tarn_snapshot *table, tarn_slice original, tarn_slice copy,
+                                 int64_t *out) {
+    SCOPED(tarn_arena) scratch = {0};
+    const char *sql = tarn_text_format(
+        &scratch, "SELECT count(*) FROM (SELECT *, %1$s FROM %2$s EXCEPT SELECT *, %1$s FROM %3$s)",
+        TARN_POSITION_COLUMN, tarn_scan_slices_sql(&scratch, table, &table->schema, (tarn_slices){&copy, 1}),
+        tarn_scan_slices_sql(&scratch, table, &table->schema, (tarn_slices){&original, 1}));
+    return tarn_engine_i64(call->engine, sql, out);
+}
 
 static tarn_error *move_rows(tarn_call *call, tarn_table *table, const tarn_file *file, const tarn_file *copy) {
     SCOPED(tarn_outcome) outcome = {0};
@@ -15,12 +26,13 @@ static tarn_error *move_rows(tarn_call *call, tarn_table *table, const tarn_file
     TRY(tarn_deleted_rows(snapshot, call->engine, call->arena, file, &deleted));
     tarn_slices slices = {0};
     PUSH(call->arena, &slices, (tarn_slice){.file = copy, .except = deleted});
+    TRY(count_misread(call, snapshot, (tarn_slice){.file = file}, slices.items[0], &outcome.counts.updated));
     tarn_write write = {.snapshot = snapshot,
                         .rows_sql = tarn_moved_rows_sql(call->arena, snapshot, slices),
                         .kind = TARN_WRITE_MOVED_ROWS};
     TRY(tarn_write_run(&write, table, call->engine, &outcome.arena, &outcome.added));
     PUSH(&outcome.arena, &outcome.removed, file);
-    outcome.counts.copied = tarn_files_row_count(outcome.added);
+    outcome.counts.copied = tarn_files_row_count(outcome.added) - outcome.counts.updated;
     tarn_table_apply(table, &outcome);
     return NULL;
 }
@@ -33,6 +45,7 @@ static tarn_error *repair_file(tarn_call *call, tarn_table *table, const tarn_fi
     tarn_parquet_footer footer;
     TRY(tarn_parquet_read_footer(store, &scratch, file->url, file->size_bytes, &footer));
     if (!footer.can_splice || !tarn_parquet_find_overflow(&footer)) return NULL;
+    if (table->entry.guards_outside_files) TRY(tarn_check_inside(table->change.base, call->engine, file));
 
     tarn_file copy = *file;
     copy.url = tarn_url_join(&scratch, snapshot->rules.data_folder,

@@ -7,7 +7,6 @@
 #include "engine/sql.h"
 #include "lake/internal/write_sql.h"
 #include "lake/reshape.h"
-#include "parquet/overflow.h"
 #include "store/scratch.h"
 
 #include <inttypes.h>
@@ -228,20 +227,11 @@ static void record(tarn_splicer *splicer, const tarn_splice_plan *plan, const ta
     *survivors = (tarn_slice){.file = survivors->file, .only = left};
 }
 
-/* A rewrite would store the values as they are misread, and lose the true ones. */
-static tarn_error *refuse_overflow(const tarn_splicer *splicer, const tarn_file *file) {
-    tarn_error *err =
-        tarn_fail(TARN_INVALID, "cannot change table \"%s\": file \"%s\" holds integers too wide for its own schema",
-                  splicer->snapshot->ref.name, file->url);
-    return tarn_error_hint(err, "Call tarn_repair on the table first.");
-}
-
 static tarn_error *splice(tarn_splicer *splicer, const tarn_touched_file *touched, tarn_slice *survivors) {
     SCOPED(tarn_arena) scratch = {0};
     const tarn_file *old = touched->slice.file;
     tarn_splice_plan plan = {splicer, touched, &scratch};
     TRY(tarn_parquet_read_footer(splicer->snapshot->ref.store, &scratch, old->url, old->size_bytes, &plan.footer));
-    if (tarn_parquet_find_overflow(&plan.footer)) return refuse_overflow(splicer, old);
     if (!plan.footer.can_splice || plan.footer.groups.count < 2 || plan.footer.row_count > UINT32_MAX) return NULL;
 
     const tarn_positions *skipped = NULL;
