@@ -99,10 +99,10 @@ static void other_errors_are_duckdbs_whatever_their_wording(void **state) {
 }
 
 static void only_a_lack_of_memory_has_that_cause(void **state) {
-    assert_succeeds(tarn_engine_run(&engine, "SET memory_limit = '1MB'"));
-    tarn_error *lack = tarn_engine_run(&engine, "SELECT list(i) FROM range(10000000) t(i)");
-    tarn_error *words = tarn_engine_run(&engine, "SELECT 'Out of Memory Error: '::INTEGER");
-    assert_succeeds(tarn_engine_run(&engine, "RESET memory_limit"));
+    assert_succeeds(tarn_engine_run(test_engine(), "SET memory_limit = '1MB'"));
+    tarn_error *lack = tarn_engine_run(test_engine(), "SELECT list(i) FROM range(10000000) t(i)");
+    tarn_error *words = tarn_engine_run(test_engine(), "SELECT 'Out of Memory Error: '::INTEGER");
+    assert_succeeds(tarn_engine_run(test_engine(), "RESET memory_limit"));
     assert_int_equal(lack->cause, TARN_OUT_OF_MEMORY);
     assert_int_equal(words->cause, TARN_ANY_CAUSE);
     tarn_error_free(lack);
