@@ -87,7 +87,8 @@ def assignments(run):
 
     def value(column):
         if column.type in ("FLOAT", "DOUBLE") and run.rng.random() < 0.3:
-            return f"-t.{column.sql}"
+            # Not NaN's sign, which SQL can't compare, and which DuckDB's Parquet dictionaries don't keep.
+            return f"CASE WHEN isnan(t.{column.sql}) THEN t.{column.sql} ELSE -t.{column.sql} END"
         return "DEFAULT" if column.default and run.rng.random() < 0.3 else random_value(run.rng, column)
 
     return ", ".join(f"{column.sql} = {value(column)}" for column in chosen)

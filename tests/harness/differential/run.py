@@ -20,7 +20,7 @@ class Refused(Exception):
 
 
 class Perhaps(str):
-    """A refusal that depends on which files hold the rows, which the model doesn't know."""
+    """A refusal that depends on files or metadata that the model doesn't follow."""
 
 
 @dataclass
@@ -47,6 +47,7 @@ class Run:
         self.rows_touched = 0
         self.in_transaction = False
         self.altered = []  # the columns that the last ALTER added or changed, which statements then favor
+        self.partition_names = set()  # an Iceberg partition field keeps its name when its column is renamed
         self.dropped_name = "a"  # a new column is likely to take it
         self.seen = Counter()
         self.log = []
@@ -145,6 +146,7 @@ class Run:
     def become(self, table):
         self.table = table
         table.past_partitioning.update(table.partitioning.items())
+        self.partition_names |= {each.name for each in table.columns if table.partitioning.get(each.id) == "{}"}
         if not self.in_transaction and not table.branch:
             self.description = self.describe()
             # A commit to Iceberg that changes no rows makes no version.

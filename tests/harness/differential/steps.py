@@ -251,6 +251,11 @@ def refusal_to_detach(table, column):
     return 'does not have "delta.columnMapping.mode"' if table.is_delta and not table.is_mapped else None
 
 
+def refusal_of_name(run, path):
+    is_taken = not run.table.is_delta and len(path) == 1 and path[0].name in run.partition_names
+    return Perhaps("a partition field has that name") if is_taken else None
+
+
 @step(4)
 def add_column(run):
     rng, after = run.rng, run.draft()
@@ -265,7 +270,7 @@ def add_column(run):
         column.default = column.initial = DEFAULTS[column.type]
         clause += f" DEFAULT {column.default}"
         refusal = None if after.is_v3 else "a new column is NULL|needs Iceberg version 3"
-    run.alter(clause, after, refusal)
+    run.alter(clause, after, refusal or refusal_of_name(run, (*parent, column)))
 
 
 @step(3)
@@ -292,7 +297,8 @@ def rename_column(run):
     path = run.rng.choice(named_paths(after))
     old_sql, old_name, column = path_sql(path), path[-1].name, path[-1]
     column.name = free_name(run.rng, siblings(after, path))
-    run.alter(f"RENAME COLUMN {old_sql} TO {column.sql}", after, refusal_to_detach(after, column))
+    refusal = refusal_to_detach(after, column) or refusal_of_name(run, path)
+    run.alter(f"RENAME COLUMN {old_sql} TO {column.sql}", after, refusal)
     run.dropped_name = old_name
 
 
