@@ -25,6 +25,15 @@ def answers(root, lake):
     return json.loads(text.replace(str(lake), "LAKE"))
 
 
+def without_additions(now, before):
+    """A later release may add keys to an answer."""
+    if isinstance(now, dict) and isinstance(before, dict):
+        return {key: without_additions(value, before[key]) for key, value in now.items() if key in before}
+    if isinstance(now, list) and isinstance(before, list) and len(now) == len(before):
+        return list(map(without_additions, now, before))
+    return now
+
+
 def unpack(kind, tmp_path):
     with tarfile.open(ARCHIVE) as archive:
         archive.extractall(tmp_path, filter="data")
@@ -45,7 +54,8 @@ def check(folder, *options):
     with serve(folder, *options) as server:
         root, ana = (server.anonymous.sign_in(before[name]) for name in ("root", "ana"))
         written_at = f"/tmp/tarn-compatibility/{folder.name}/lake"  # a catalog's settings don't move with the lake
-        assert json.loads(json.dumps(answers(root, server.lake)).replace(written_at, "LAKE")) == before["answers"]
+        now = json.loads(json.dumps(answers(root, server.lake)).replace(written_at, "LAKE"))
+        assert without_additions(now, before["answers"]) == before["answers"]
         assert command(
             "sql", "SELECT n, count(*) FROM shop.answer, shop.managed GROUP BY n", "--output", "csv"
         ).endswith("42,2\n")

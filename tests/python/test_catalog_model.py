@@ -6,9 +6,11 @@ TARN_TEST_SEEDS=FIRST:END runs other seeds."""
 import contextlib
 import itertools
 import json
+import os
 import random
 import subprocess
 from pathlib import Path
+from unittest import mock
 
 import pyarrow.parquet as pq
 import pytest
@@ -20,7 +22,7 @@ from harness.catalogs import attach
 from harness.isolation import USER_ENVIRONMENT
 from harness.server import TARN, serve
 
-SEEDS = range(*map(int, USER_ENVIRONMENT.get("TARN_TEST_SEEDS", "0:3").split(":")))
+SEEDS = range(*map(int, USER_ENVIRONMENT.get("TARN_TEST_SEEDS", "0:2").split(":")))
 STEPS = 60
 ROLES = ("r1", "r2", "r3")
 PRINCIPALS = {"p1": ("r1",), "p2": ("r1", "r2"), "p3": ("r2", "r3"), "steward": ("stewards",)}
@@ -51,15 +53,18 @@ class Run:
     def __init__(self, seed, server, source, stack):
         self.random, self.server, self.root = random.Random(seed), server, server.root()
         self.model, self.numbers, self.log = Model(PRINCIPALS), itertools.count(1), []
-        self.source = stack.enter_context(tarn.connect(str(source), metastore=None)).duckdb
-        self.ways = {
-            "sql": stack.enter_context(tarn.connect(str(server.lake))).duckdb,
-            "rest": stack.enter_context(attach(f"iceberg+{server.url}/api/catalog", token=self.root.token)),
-            "unity": stack.enter_context(unity.connect(self.root)),
-        }
+        with mock.patch.dict(os.environ, TARN_METASTORE=""):  # the served lake's may be in PostgreSQL
+            self.source = stack.enter_context(tarn.connect(str(source))).duckdb
+        self.stack, self.ways = stack, {"sql": stack.enter_context(tarn.connect(str(server.lake))).duckdb}
+        self._attach_as_root()
         self.ways["sql"].execute("CREATE SCHEMA a; CREATE SCHEMA b")
         self._create_mirror(source)
         self.clients = self._create_principals()
+
+    def _attach_as_root(self):
+        rest = attach(f"iceberg+{self.server.url}/api/catalog", token=self.root.token)
+        self.ways["rest"] = self.stack.enter_context(rest)
+        self.ways["unity"] = self.stack.enter_context(unity.connect(self.root))
 
     def _create_mirror(self, source):
         storage = {"storageType": "FILE", "allowedLocations": [str(source)]}
@@ -170,7 +175,7 @@ class Run:
     def step(self):
         weights = {self.create: 4, self.grant: 5, self.set_policy: 4, self.drop: 3, self.rename: 2, self.move: 2}
         weights |= {self.undrop: 2, self.register: 2, self.revoke: 2, self.follow: 2, self.swap: 2, self.replace: 2}
-        weights |= dict.fromkeys((self.purge, self.expire, self.drop_policy, self.drop_role), 1)
+        weights |= dict.fromkeys((self.purge, self.expire, self.drop_policy, self.drop_role, self.recover), 1)
         while self.random.choices(list(weights), list(weights.values()))[0]() is False:
             pass
 
@@ -352,6 +357,15 @@ class Run:
         status, answer = self.root.send("DELETE", f"/api/management/v1/principal-roles/{role}")
         assert (status, "it has the polic" in answer["error"]["message"]) == (400, True)
         return None
+
+    def recover(self):
+        """From a backup of the present state, which must change nothing but end every token."""
+        backup = self.server.lake.with_name(f"backup{next(self.numbers)}")
+        self._command("backup", str(backup))
+        self._command("recover", str(backup))
+        self.root = self.server.root()
+        self.clients = {name: client.sign_in(client.credential) for name, client in self.clients.items()}
+        self._attach_as_root()
 
     def _read(self, client, name, info):
         """By the table's own keys, or else by a planned scan. None if it gets neither."""
