@@ -372,6 +372,17 @@ class Lake:
         """Deletes the files of the tables that were dropped under a name, or only of the one with this `id`."""
         return self._call("tarn_purge", table, id=id)
 
+    def access(self, table: str) -> list[dict[str, Any]]:
+        """Who can do what to a table or view, through which roles, and under which policies."""
+        return self._call("tarn_access", table)
+
+    def audit(self, within: str | None = None, *, since: datetime | str | None = None) -> list[dict[str, Any]]:
+        """The changes that were made to the catalog, oldest first: all, or those of a schema or a name."""
+        arguments = [] if within is None else [_sql.literal(within)]
+        arguments += [] if since is None else [f"since := {_sql.literal(since)}"]
+        query = f"SELECT * REPLACE (epoch_us(timestamp) AS timestamp) FROM tarn_audit({', '.join(arguments)})"
+        return [entry | {"timestamp": _moment(entry["timestamp"])} for entry in self._session.rows(query)]
+
     def check(self, table: Location, *, version: int | None = None, deep: bool = False) -> dict[str, Any]:
         """Raises `DamagedError` unless every file of the version is there and whole. `deep` also reads every row."""
         return self._call("tarn_check", table, version=_sql.whole(version), deep=deep)[0]

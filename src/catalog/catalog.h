@@ -7,6 +7,8 @@
 #include "table/lineage.h"
 
 typedef struct tarn_catalog tarn_catalog;
+typedef struct tarn_admin_request tarn_admin_request;
+typedef struct tarn_admin_report tarn_admin_report;
 
 typedef enum { TARN_NAMESPACE, TARN_TABLE, TARN_VIEW } tarn_entry_kind;
 
@@ -129,6 +131,9 @@ typedef struct {
     tarn_error *(*list_dropped)(tarn_catalog *catalog, tarn_arena *arena, tarn_dropped_tables *out);
     tarn_error *(*undrop)(tarn_catalog *catalog, const tarn_dropped_table *table, tarn_strings name);
     tarn_error *(*purge)(tarn_catalog *catalog, const tarn_dropped_table *table);
+    /* Optional, for an embedded lake and its server: runs an operation of admin.h. */
+    tarn_error *(*administer)(tarn_catalog *catalog, tarn_arena *arena, const tarn_admin_request *request,
+                              tarn_admin_report *out);
     void (*destroy)(tarn_catalog *catalog);
 } tarn_catalog_ops;
 

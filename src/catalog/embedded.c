@@ -4,6 +4,7 @@
 #include "base/json.h"
 #include "base/random.h"
 #include "base/url.h"
+#include "catalog/internal/administer.h"
 #include "catalog/internal/lineage.h"
 #include "catalog/unity_columns.h"
 #include "delta/delta.h"
@@ -175,6 +176,7 @@ static const tarn_catalog_ops embedded_ops = {
     .list_dropped = tarn_embedded_dropped_tables,
     .undrop = tarn_embedded_undrop_table,
     .purge = tarn_embedded_purge_table,
+    .administer = tarn_embedded_administer,
     .destroy = embedded_destroy,
 };
 

@@ -59,6 +59,10 @@ bool tarn_service_is_tarn(const tarn_service *service) {
     return __atomic_load_n(&service->is_tarn, __ATOMIC_RELAXED);
 }
 
+bool tarn_service_is_foreign(const tarn_service *service) {
+    return __atomic_load_n(&service->has_served, __ATOMIC_ACQUIRE) && !tarn_service_is_tarn(service);
+}
+
 static tarn_property realm_header(const tarn_service *service) {
     return (tarn_property){"Polaris-Realm", tarn_properties_get(&service->options, "realm")};
 }
@@ -196,8 +200,18 @@ static bool leaves_doubt(const char *name) {
     return tarn_text_ends(name, "OperationTimeoutException") || tarn_text_ends(name, "CommitStateUnknownException");
 }
 
+/* `tarn serve` ends a message with its hint, for other clients, and repeats the hint in a header. NULL without one. */
+static const char *take_hint(tarn_arena *arena, const tarn_http_response *response, refusal *why) {
+    const char *encoded = tarn_properties_get(&response->headers, "x-tarn-hint"), *hint = NULL;
+    if (encoded) tarn_error_free(tarn_url_decode(arena, encoded, &hint));
+    if (!hint || !tarn_text_ends(why->message, tarn_text_format(arena, ". %s", hint))) return NULL;
+    why->message = tarn_text_format(arena, "%.*s", (int)(strlen(why->message) - strlen(hint) - 2), why->message);
+    return hint;
+}
+
 static tarn_error *refused(const exchange *x, const tarn_request *request, const tarn_http_response *response) {
     refusal why = refusal_of(x->arena, response);
+    const char *hint = take_hint(x->arena, response, &why);
     tarn_code code =
         request->has_backlog && response->status == 429 ? TARN_CONFLICT : code_of(response->status, why.name);
     if (leaves_doubt(why.name)) code = request->changes ? TARN_UNSURE : TARN_IO;
@@ -209,6 +223,7 @@ static tarn_error *refused(const exchange *x, const tarn_request *request, const
                                 request->deed, *reason ? reason : "the catalog gave no reason", response->status);
     if (code == TARN_DENIED)
         err = tarn_error_context(err, "asking \"%s\" as %s", x->service->url, x->credential.identity);
+    if (hint) return tarn_error_hint(err, "%s", hint);
     if (tarn_text_ends(why.name, "MissingOrInvalidRealm"))
         return tarn_error_hint(err, "Name the Polaris realm with the option realm.");
     if (response->status == 401) return tarn_error_hint(err, "Give a valid token, or client_id and client_secret.");
@@ -251,6 +266,7 @@ tarn_error *tarn_service_send(tarn_service *service, tarn_arena *arena, tarn_req
     if (tarn_properties_get(&response.headers, "x-tarn-version"))
         __atomic_store_n(&service->is_tarn, true, __ATOMIC_RELAXED);
     if (!tarn_http_succeeded(&response)) return refused(&x, &request, &response);
+    __atomic_store_n(&service->has_served, true, __ATOMIC_RELEASE);
     if (!out) return NULL;
     *out = tarn_json_keep(arena, json_loadb(response.body.data, response.body.size, 0, NULL));
     if (json_is_object(*out)) return NULL;

@@ -17,7 +17,7 @@ static const char *procedure_sql(const tarn_invocation *call) {
 }
 
 tarn_error *tarn_run_procedure(tarn_invocation *call) {
-    TRY(tarn_command_connect(call, call->operands.items[0]));
+    TRY(tarn_command_connect(call, call->operands.count ? call->operands.items[0] : NULL));
     return tarn_script_run(call, procedure_sql(call));
 }
 

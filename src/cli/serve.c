@@ -2,6 +2,7 @@
 #include "cli/internal/server.h"
 #include "server/access.h"
 #include "server/server.h"
+#include "vend/vend.h"
 
 #include <semaphore.h>
 #include <signal.h>
@@ -56,6 +57,16 @@ static tarn_error *read_maintenance(const tarn_properties *flags, int64_t *out_m
     return NULL;
 }
 
+static tarn_error *read_vended_lifetime(const tarn_properties *flags, int *out_seconds) {
+    enum { MIN_MINUTES = TARN_MIN_VENDED_SECONDS / 60, MAX_MINUTES = TARN_MAX_VENDED_SECONDS / 60 };
+    const char *given = tarn_properties_get(flags, "vend_minutes");
+    int64_t minutes = 0;
+    if (given && (!tarn_str_to_i64(tarn_str_of(given), &minutes) || minutes < MIN_MINUTES || minutes > MAX_MINUTES))
+        return tarn_fail(TARN_INVALID, "--vend-minutes must be a whole number from %d to %d", MIN_MINUTES, MAX_MINUTES);
+    *out_seconds = (int)minutes * 60;
+    return NULL;
+}
+
 tarn_error *tarn_run_serve(tarn_invocation *call) {
     const tarn_properties *flags = &call->flags;
     const char *warehouse = tarn_properties_get(flags, "warehouse");
@@ -71,6 +82,7 @@ tarn_error *tarn_run_serve(tarn_invocation *call) {
         .oidc_issuer = tarn_properties_get(flags, "oidc_issuer"),
         .oidc_audience = tarn_properties_get(flags, "oidc_audience"),
         .oidc_claim = tarn_properties_get(flags, "oidc_claim"),
+        .oidc_groups = tarn_properties_get(flags, "oidc_groups"),
         .follow_seconds = 60,
     };
     EACH(flag, *flags) {
@@ -81,6 +93,7 @@ tarn_error *tarn_run_serve(tarn_invocation *call) {
     }
     TRY(tarn_properties_i64(flags, "follow_seconds", &settings.follow_seconds));
     TRY(read_maintenance(flags, &settings.maintenance_ms));
+    TRY(read_vended_lifetime(flags, &settings.vended_seconds));
     TRY(ensure_root(call));
 
     // A second signal ends the process at once, which loses no commit that was acknowledged.

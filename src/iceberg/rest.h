@@ -30,6 +30,8 @@ extern const tarn_iceberg_rest_ops tarn_iceberg_rest_tables, tarn_iceberg_rest_v
 /* The current query in this dialect, or NULL. `*default_namespace` is where it looks for names that have none. */
 const char *tarn_iceberg_view_sql(tarn_arena *arena, const tarn_iceberg_document *view, const char *dialect,
                                   tarn_strings *default_namespace);
+/* Names `user` as the author of each snapshot that the updates add, in place of whomever the client named. */
+void tarn_iceberg_rest_name_user(json_t *updates, const char *user);
 /* The name of the file that follows `previous_url`, which may be NULL. */
 const char *tarn_iceberg_rest_file_name(tarn_arena *arena, const char *previous_url);
 /* Whether the file's name ends in a UUID, so that no other content ever has it. */

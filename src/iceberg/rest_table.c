@@ -187,6 +187,15 @@ static tarn_error *read_table(tarn_arena *arena, tarn_str bytes, tarn_iceberg_do
 
 const tarn_iceberg_rest_ops tarn_iceberg_rest_tables = {read_table, tarn_iceberg_rest_creation, update_table};
 
+void tarn_iceberg_rest_name_user(json_t *updates, const char *user) {
+    size_t i;
+    json_t *update;
+    json_array_foreach(updates, i, update) {
+        json_t *summary = json_object_get(json_object_get(update, "snapshot"), "summary");
+        if (json_is_object(summary)) json_object_set_new(summary, ICEBERG_USER, json_string(user));
+    }
+}
+
 const char *tarn_iceberg_rest_file_name(tarn_arena *arena, const char *previous_url) {
     int64_t number = previous_url ? MAX(tarn_iceberg_file_name_parse(previous_url).number, 0) + 1 : 0;
     return tarn_text_format(arena, "%05" PRId64 "-%s.metadata.json", number, tarn_random_uuid(arena));

@@ -39,11 +39,11 @@ typedef enum {
 
     /* `grantee`. A new one is given an id unless it has one, and a principal a client id. */
     TARN_CREATE_GRANTEE,
-    /* `grantee`: its id, and the new properties, client id, secret and version. A new secret ends its tokens. */
+    /* `grantee`: all but its kind, catalog and name. A new secret ends its tokens, and so does disabling it. */
     TARN_ALTER_GRANTEE,
     /* `grantee.id`. */
     TARN_DROP_GRANTEE,
-    /* `role_id` and `member_id`. */
+    /* `role_id` and `member_id`; and `is_claimed`, if a token's groups give the role. */
     TARN_ADD_MEMBER,
     TARN_REMOVE_MEMBER,
     /* `role_id` and `grant`, on a record or an external location. What a principal role is granted on a record is kept
@@ -94,6 +94,7 @@ typedef struct {
 
     tarn_grantee grantee;
     const char *role_id, *member_id;
+    bool is_claimed;
     tarn_granted_privilege grant;
     bool had_effect;
     tarn_policy policy;

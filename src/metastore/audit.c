@@ -30,3 +30,16 @@ tarn_error *tarn_audit_list(tarn_session *session, int64_t since_ms, int64_t aft
     }
     return NULL;
 }
+
+tarn_error *tarn_committer_list(tarn_session *session, const char *table_id, int64_t from, int64_t to,
+                                tarn_committers *out) {
+    tarn_result_rows rows;
+    TRY(tarn_session_query(session,
+                           "SELECT number, principal FROM committers"
+                           " WHERE table_id = $1 AND number BETWEEN $2 AND $3 ORDER BY number DESC",
+                           VALUES(table_id, tarn_session_number(session, from), tarn_session_number(session, to)),
+                           &rows));
+    *out = (tarn_committers){0};
+    EACH(row, rows) PUSH(tarn_session_arena(session), out, (tarn_committer){strtoll((*row)[0], NULL, 10), (*row)[1]});
+    return NULL;
+}

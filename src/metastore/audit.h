@@ -15,3 +15,15 @@ typedef LIST(tarn_audit_entry) tarn_audit_entries;
 /* The first `limit` entries from this time on whose number is above `after_number`, oldest first. */
 tarn_error *tarn_audit_list(tarn_session *session, int64_t since_ms, int64_t after_number, int limit,
                             tarn_audit_entries *out);
+
+/* Who had a commit to a Delta table ratified. The client writes the commit's file, so that may name anyone, or nobody.
+ */
+typedef struct {
+    int64_t number;
+    const char *principal;
+} tarn_committer;
+typedef LIST(tarn_committer) tarn_committers;
+
+/* Of the commits with these numbers and those between, newest first. Only principals' commits have one. */
+tarn_error *tarn_committer_list(tarn_session *session, const char *table_id, int64_t from, int64_t to,
+                                tarn_committers *out);

@@ -45,7 +45,13 @@ tarn_error *tarn_call_forbid(tarn_call *call, const tarn_target *target, tarn_pr
     const char *name = target->name.count ? tarn_name_text(call->arena, target->name) : NULL;
     call->status = 403;
     call->error_type = "ForbiddenException";
-    return tarn_actor_lacks(&call->actor, target->rights, lacking, name ?: tarn_call_parameter(call, "catalog"));
+    const char *catalog = tarn_call_parameter(call, "catalog");
+    tarn_strings grantable = {0};
+    if (catalog) PUSH(call->arena, &grantable, catalog);
+    for (size_t i = 0; catalog && i + target->is_to_be < target->name.count; i++)
+        PUSH(call->arena, &grantable, target->name.items[i]);
+    tarn_error *err = tarn_actor_lacks(&call->actor, target->rights, lacking, name ?: catalog);
+    return tarn_actor_advise(err, target->rights, lacking, grantable);
 }
 
 /* In the words by which Iceberg's clients know it. */

@@ -92,7 +92,8 @@ static tarn_error *expire_dropped_tables(tarn_server *server) {
 
 static void sweep(tarn_server *server) {
     tarn_server_log_error("cleanup failed", expire_dropped_tables(server));
-    static const char *const kinds[] = {TARN_MEMO_REQUEST, TARN_MEMO_VERSION, TARN_MEMO_COPY, TARN_MEMO_FOLDER};
+    static const char *const kinds[] = {TARN_MEMO_REQUEST, TARN_MEMO_VERSION, TARN_MEMO_COPY, TARN_MEMO_FOLDER,
+                                        TARN_MEMO_SIGNED_OUT};
     for (size_t i = 0; i < COUNT(kinds); i++) {
         SCOPED(tarn_arena) arena = {0};
         tarn_call call = {server, &arena};

@@ -41,7 +41,8 @@ static bool is_vended(const tarn_server *server, const char *cloud, const char *
 
 tarn_error *tarn_call_vend(tarn_call *call, const tarn_key_request *request, tarn_vended_list *out) {
     const char *cloud = tarn_vend_cloud(request->folders.items[0]);
-    tarn_vend_request asked = {.may_write = request->may_write, .holder = call->principal};
+    tarn_vend_request asked = {
+        .may_write = request->may_write, .holder = call->principal, .lifetime_seconds = call->server->vended_seconds};
     *out = (tarn_vended_list){0};
     if (cloud) TRY(choose_aws_role(call, request->folders.items[0], &asked));
     if (cloud && asked.may_write) TRY(withhold_borrowed(call, request->folders.items[0], &asked));

@@ -5,11 +5,11 @@
 
 #include <string.h>
 
-enum { MAX_ATTEMPTS = 32 };
+enum { MAX_ATTEMPTS = 32, MAX_HINT_HEADER_BYTES = 2000 };
 
 static const tarn_api *const apis[] = {&tarn_probe_api, &tarn_oauth_api,       &tarn_iceberg_api,    &tarn_polaris_api,
                                        &tarn_unity_api, &tarn_unity_delta_api, &tarn_databricks_api, &tarn_lineage_api,
-                                       &tarn_web_api,   &tarn_dropped_api};
+                                       &tarn_web_api,   &tarn_dropped_api,     &tarn_admin_api};
 
 void tarn_server_add_routes(tarn_server *server) {
     tarn_arena *arena = &server->arena;
@@ -141,7 +141,7 @@ tarn_error *tarn_call_apply(tarn_call *call, tarn_catalog_change *change) {
     return tarn_call_note_refusal(call, tarn_metastore_apply(call->session, &call->actor, TARN_ONE_CHANGE(change)));
 }
 
-static tarn_error *admit(tarn_call *call, bool writes) {
+tarn_error *tarn_call_admit(tarn_call *call, bool writes) {
     TRY(tarn_call_open_session(call, writes));
     TRY(tarn_call_authenticate(call));
     if (!call->body) TRY(parse_body(call));
@@ -151,10 +151,10 @@ static tarn_error *admit(tarn_call *call, bool writes) {
 static tarn_error *attempt(tarn_call *call) {
     const tarn_route *route = call->endpoint->route;
     if (route->access == TARN_OPEN) return route->handle(call);
-    TRY(admit(call, false));
+    TRY(tarn_call_admit(call, false));
     if (route->access != TARN_WRITES) return route->handle(call);
     // Only a caller who may write waits for the lock, and holds it. Under it, all is checked again.
-    TRY(admit(call, true));
+    TRY(tarn_call_admit(call, true));
     TRY(route->handle(call));
     return call->session ? tarn_call_note_reply(call) ?: tarn_session_commit(call->session) : NULL;
 }
@@ -219,6 +219,10 @@ void tarn_call_fail(tarn_call *call, tarn_error *err) {
     json_auto_t *message = json_string(text) ?: json_string(tarn_url_encode(call->arena, text, " \"/:,"));
     json_auto_t *body = api_of(call)->error_body(call, message);
     call->reply = tarn_str_of(tarn_json_dump(call->arena, body));
+    // By this, Tarn's client tells the hint from the message.
+    const char *hint = err->hint ? tarn_url_encode(call->arena, err->hint, " \"/:,") : "";
+    if (*hint && strlen(hint) <= MAX_HINT_HEADER_BYTES)
+        PUSH(call->arena, &call->reply_headers, (tarn_property){"X-Tarn-Hint", hint});
     tarn_call_record(call, err);
     tarn_error_free(err);
 }

@@ -72,6 +72,7 @@ static tarn_error *by_secret(tarn_call *call, const tarn_properties *form, tarn_
     TRY(tarn_call_open_session(call, true));
     TRY(tarn_grantee_find_client(call->session, client_id, &still));
     if (!still || !tarn_text_equal(still->secret_hash, principal->secret_hash)) return wrong_credentials(call);
+    if (still->is_disabled) return REFUSE(call, 401, "invalid_client", "principal \"%s\" is disabled", still->name);
     *out = (tarn_token){.principal_id = principal->id};
     return read_scope(call, tarn_properties_get(form, "scope"), out);
 }

@@ -121,7 +121,8 @@ static tarn_str describe(const tarn_call *call, const tarn_error *err, int64_t m
     add_objects(&line, call);
     // Its bodies say who was given what, and hold no secrets.
     const tarn_api *api = call->endpoint ? call->endpoint->api : NULL;
-    bool grants = api == &tarn_polaris_api || (api == &tarn_unity_api && tarn_call_parameter(call, "securable_type"));
+    bool grants = api == &tarn_polaris_api || api == &tarn_admin_api ||
+                  (api == &tarn_unity_api && tarn_call_parameter(call, "securable_type"));
     if (grants && !err && call->body) add_json(&line, "body", call->body);
     return end_line(&line);
 }

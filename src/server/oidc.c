@@ -1,4 +1,5 @@
-/* A token says who the caller is, and no more: the keys come from the configured issuer, and the roles from here. */
+/* A token says who the caller is and, if the server is told to take them, its groups. The keys come only from the
+ * configured issuer. */
 #include "server/internal/oidc.h"
 
 #include "auth/jwt.h"
@@ -6,8 +7,10 @@
 #include "base/time.h"
 #include "base/url.h"
 #include "http/http.h"
+#include "server/internal/chores.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 enum {
     KEYS_FRESH_MS = 10 * 60000,
@@ -19,10 +22,18 @@ enum {
 
 typedef struct tarn_issuer {
     const char *url, *audience, *claim;
+    const char *groups_claim; // may be NULL
     pthread_mutex_t lock;
     json_t *keys; // never changed, only replaced
     int64_t fetched_ms, paused_until_ms;
 } issuer;
+
+typedef struct tarn_identity {
+    const char *name;
+    const char *hash; // of the signed part alone, since one token has many signatures that are valid
+    int64_t issued_ms, expires_ms;
+    tarn_strings groups;
+} identity;
 
 static const char *member(json_t *object, const char *name) {
     return json_string_value(json_object_get(object, name));
@@ -42,13 +53,15 @@ static void release_keys(void *self) {
 
 tarn_error *tarn_issuer_new(tarn_arena *arena, const tarn_server_settings *settings, issuer **out) {
     *out = NULL;
-    if (!settings->oidc_issuer && !settings->oidc_audience && !settings->oidc_claim) return NULL;
+    if (!settings->oidc_issuer && !settings->oidc_audience && !settings->oidc_claim && !settings->oidc_groups)
+        return NULL;
     if (!settings->oidc_issuer || !settings->oidc_audience)
         return tarn_fail(TARN_INVALID, "OIDC needs both --oidc-issuer and --oidc-audience");
     TRY(check_is_private(settings->oidc_issuer));
     *out = NEW(arena, issuer);
     **out = (issuer){tarn_text_copy(arena, settings->oidc_issuer), tarn_text_copy(arena, settings->oidc_audience),
-                     tarn_text_copy(arena, settings->oidc_claim ?: "sub"), PTHREAD_MUTEX_INITIALIZER};
+                     tarn_text_copy(arena, settings->oidc_claim ?: "sub"), tarn_text_copy(arena, settings->oidc_groups),
+                     PTHREAD_MUTEX_INITIALIZER};
     tarn_arena_defer(arena, release_keys, *out);
     return NULL;
 }
@@ -124,7 +137,26 @@ static tarn_error *refuse_token(tarn_call *call, const char *reason) {
     return REFUSE(call, 401, "NotAuthorizedException", "the token %s", reason);
 }
 
-static tarn_error *read_subject(tarn_call *call, const char *text, const char **out) {
+/* A claim of seconds since 1970, or 0. */
+static int64_t time_claim_ms(json_t *claims, const char *name) {
+    const double latest_ms = 1e18;
+    return (int64_t)MAX(0.0, MIN(json_number_value(json_object_get(claims, name)) * 1000, latest_ms));
+}
+
+/* A role may come with a policy, so a token that leaves its groups out mustn't pass for one of no group. */
+static tarn_error *read_groups(tarn_call *call, const char *claim, json_t *claims, tarn_strings *out) {
+    json_t *groups = json_object_get(claims, claim), *group;
+    if (!json_is_string(groups) && !json_is_array(groups))
+        return tarn_error_hint(refuse_token(call, tarn_text_format(call->arena, "lacks the claim \"%s\"", claim)),
+                               "Have the issuer list the user's groups in every token, even if there are none.");
+    size_t i;
+    if (json_is_string(groups)) PUSH(call->arena, out, json_string_value(groups));
+    json_array_foreach(groups, i, group)
+        if (json_is_string(group)) PUSH(call->arena, out, json_string_value(group));
+    return NULL;
+}
+
+static tarn_error *read_identity(tarn_call *call, const char *text, identity *out) {
     issuer *self = call->server->issuer;
     tarn_jwt token;
     if (!tarn_jwt_parse(call->arena, text, &token)) return refuse_token(call, "is malformed");
@@ -135,22 +167,46 @@ static tarn_error *read_subject(tarn_call *call, const char *text, const char **
     if (!keys) return REFUSE(call, 503, "ServiceUnavailableException", "the issuer's keys cannot be fetched");
     if (!is_signed_by_any(&token, keys) && !is_signed_by_any(&token, current_keys(self, call->arena, true)))
         return refuse_token(call, "is not signed with a key of the issuer, by RS256 or ES256");
-    *out = member(token.claims, self->claim);
+    *out = (identity){
+        .name = member(token.claims, self->claim),
+        .hash = tarn_token_hash(call->arena, tarn_str_copy(call->arena, token.signed_part).data),
+        .issued_ms = time_claim_ms(token.claims, "iat"),
+        .expires_ms = time_claim_ms(token.claims, "exp"),
+    };
+    if (self->groups_claim) TRY(read_groups(call, self->groups_claim, token.claims, &out->groups));
     return tarn_call_open_session(call, false);
 }
 
 /* A principal with a secret is the server's own, whatever the issuer calls its users. */
-tarn_error *tarn_call_admit_jwt(tarn_call *call, const char *text) {
-    const char *name = call->token ? call->token->principal_name : NULL;
-    if (!name) TRY(read_subject(call, text, &name));
-    tarn_grantee *principal;
-    TRY(tarn_grantee_find(call->session, TARN_PRINCIPAL, TARN_ROOT_ID, name, &principal));
-    if (!principal || principal->secret_hash)
+static tarn_error *find_principal(tarn_call *call, const identity *caller, tarn_grantee **out) {
+    tarn_memo *signed_out = NULL;
+    TRY(tarn_grantee_find(call->session, TARN_PRINCIPAL, TARN_ROOT_ID, caller->name, out));
+    if (!*out || (*out)->secret_hash)
         return tarn_error_hint(
-            refuse_token(call, tarn_text_format(call->arena, "is of \"%s\", who has no access", name)),
+            refuse_token(call, tarn_text_format(call->arena, "is of \"%s\", who has no access", caller->name)),
             "An administrator gives it with \"tarn principal create NAME --oidc\".");
+    call->principal = (*out)->name;
+    if ((*out)->is_disabled)
+        return refuse_token(call, tarn_text_format(call->arena, "is of \"%s\", who is disabled", caller->name));
+    TRY(tarn_memo_get(call->session, TARN_MEMO_SIGNED_OUT, caller->hash, &signed_out));
+    return signed_out ? refuse_token(call, "was signed out") : NULL;
+}
+
+tarn_error *tarn_call_admit_jwt(tarn_call *call, const char *text) {
+    identity *caller = call->identity ?: NEW(call->arena, identity);
+    bool is_first = !call->identity;
+    if (is_first) TRY(read_identity(call, text, caller));
+    tarn_grantee *principal = NULL;
+    TRY(find_principal(call, caller, &principal));
+    if (is_first && call->server->issuer->groups_claim)
+        TRY(tarn_call_take_groups(call, principal->id, caller->groups, caller->issued_ms));
+    call->identity = caller;
     call->token = NEW(call->arena, tarn_token);
     *call->token = (tarn_token){.principal_id = principal->id, .principal_name = principal->name};
-    call->principal = principal->name;
     return NULL;
+}
+
+tarn_error *tarn_call_revoke_jwt(tarn_call *call) {
+    const identity *caller = call->identity;
+    return tarn_memo_put(call->session, &(tarn_memo){TARN_MEMO_SIGNED_OUT, caller->hash, "", caller->expires_ms + 1});
 }

@@ -53,8 +53,12 @@ static tarn_error *open_lake(tarn_server *server, const tarn_server_settings *se
         if (!tarn_text_equal(*cloud, "azure") && !tarn_text_equal(*cloud, "gcs"))
             return tarn_error_hint(tarn_fail(TARN_INVALID, "cannot vend credentials for \"%s\"", *cloud),
                                    "Give azure or gcs. For S3, give --aws-role.");
+        if (settings->vended_seconds && tarn_text_equal(*cloud, "gcs"))
+            return tarn_error_hint(tarn_fail(TARN_INVALID, "cannot choose how long credentials for GCS last"),
+                                   "They end with the server's own token. Leave out --vend-minutes.");
         PUSH(arena, &server->vended_clouds, tarn_text_copy(arena, *cloud));
     }
+    server->vended_seconds = settings->vended_seconds;
     server->minter = tarn_minter_new(arena, &server->options);
     server->gateways = tarn_gateways_new(arena);
     server->snapshots = tarn_snapshots_new(arena);

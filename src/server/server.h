@@ -15,9 +15,11 @@ typedef struct {
     tarn_strings trusted_proxies;            // addresses or networks whose X-Forwarded-For names the caller
     const char *aws_role;                    // to assume for the keys that clients get; NULL to give none
     tarn_strings vended_clouds;              // "azure" or "gcs": where clients get credentials too
+    int vended_seconds;                      // how long those last; 0 for an hour
     int64_t maintenance_ms;                  // between rounds of optimize and vacuum; 0 for none
     const char *oidc_issuer, *oidc_audience; // both or neither
     const char *oidc_claim;                  // that names a principal; NULL for "sub"
+    const char *oidc_groups;                 // the claim whose groups are roles; may be NULL
     tarn_strings followed;                   // NAME=URI: external catalogs, and their sources
     int64_t follow_seconds;
     bool is_private; // within its one client's process, where it leaves standard error alone

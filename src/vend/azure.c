@@ -103,7 +103,7 @@ static tarn_error *sign(tarn_arena *arena, const tarn_xml *key, const char *reso
 
 static tarn_error *vend(tarn_arena *arena, const tarn_properties *options, const tarn_credential *identity,
                         const tarn_vend_request *request, tarn_vended_list *out) {
-    int64_t expires_ms = (tarn_time_now_ms() / 1000 + TARN_VENDED_SECONDS) * 1000;
+    int64_t expires_ms = (tarn_time_now_ms() / 1000 + (request->lifetime_seconds ?: TARN_VENDED_SECONDS)) * 1000;
     EACH(folder, request->folders) {
         tarn_url url = tarn_url_split(arena, *folder); // abfss://CONTAINER@HOST/DIRECTORY
         const char *at = strchrnul(url.authority, '@'), *sas = NULL;

@@ -74,10 +74,11 @@ static tarn_error *assume_role(tarn_arena *arena, const tarn_properties *options
     tarn_http_request request = {
         .method = "POST",
         .url = tarn_text_format(arena, "%s/", sts.endpoint ?: tarn_aws_endpoint(arena, "sts", sts.region)),
-        .body = tarn_str_of(FORM(arena, {"Action", "AssumeRole"}, {"Version", "2011-06-15"},
-                                 {"RoleArn", asked->aws_role}, {"RoleSessionName", session_name(arena, asked->holder)},
-                                 {"DurationSeconds", tarn_text_format(arena, "%d", TARN_VENDED_SECONDS)},
-                                 {"ExternalId", asked->aws_external_id}, {"Policy", tarn_json_dump(arena, policy)})),
+        .body = tarn_str_of(
+            FORM(arena, {"Action", "AssumeRole"}, {"Version", "2011-06-15"}, {"RoleArn", asked->aws_role},
+                 {"RoleSessionName", session_name(arena, asked->holder)},
+                 {"DurationSeconds", tarn_text_format(arena, "%d", asked->lifetime_seconds ?: TARN_VENDED_SECONDS)},
+                 {"ExternalId", asked->aws_external_id}, {"Policy", tarn_json_dump(arena, policy)})),
         .ca_file = sts.ca_file,
     };
     tarn_properties_set(arena, &request.headers, "Content-Type", "application/x-www-form-urlencoded");

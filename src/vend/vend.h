@@ -1,10 +1,13 @@
 /* Short-lived cloud credentials that reach some folders and nothing else: S3 keys under an STS session policy, an Azure
- * user-delegation SAS, or a downscoped Google token. They last an hour at most. */
+ * user-delegation SAS, or a downscoped Google token. */
 #pragma once
 
 #include "base/properties.h"
 
 typedef struct tarn_minter tarn_minter;
+
+/* The range of AssumeRole's DurationSeconds. Azure allows any lifetime up to seven days. */
+enum { TARN_MIN_VENDED_SECONDS = 900, TARN_MAX_VENDED_SECONDS = 43200 };
 
 /* Acts with the identities that `options` and the usual places give. Makes no request. It lives as long as `arena`,
  * and is safe to share between threads. */
@@ -17,7 +20,8 @@ typedef struct {
     const char *aws_role;        // to assume, for S3
     const char *aws_external_id; // that the role's trust policy demands; may be NULL
     tarn_properties sts_options,
-        s3_options; // laid over the minter's: how it reaches STS, and how the holder reaches S3
+        s3_options;       // laid over the minter's: how it reaches STS, and how the holder reaches S3
+    int lifetime_seconds; // 0 for an hour. A Google token ends with the one that it comes from.
 } tarn_vend_request;
 
 typedef struct {

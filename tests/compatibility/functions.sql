@@ -59,3 +59,5 @@ SET VARIABLE dropped = (SELECT id FROM tarn_dropped(within := 'main.gone'));
 SELECT name = 'main.back' FROM tarn_undrop('gone', new_name := 'back', id := getvariable('dropped'));
 DROP TABLE back;
 SELECT count(*) = 1 FROM tarn_purge('back', id := getvariable('dropped'));
+SELECT count(*) > 0 FROM tarn_access('shop.iceberg');
+SELECT count(*) > 0 FROM tarn_audit(within := 'main.back', since := TIMESTAMPTZ '2026-01-01 00:00Z');

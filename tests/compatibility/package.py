@@ -93,6 +93,8 @@ def drop(lake):
     assert lake.undrop(table="gone", new_name="back", id=table["id"])["name"] == "main.back"
     lake.sql("DROP TABLE back")
     assert len(lake.purge(table="back", id=table["id"])) == 1
+    assert lake.audit(within="main.back", since="2026-01-01")[-1]["action"] == "purge table"
+    assert "ana" in [row["principal"] for row in lake.access(table="shop.iceberg")]
 
 
 def main():

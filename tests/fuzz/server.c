@@ -26,10 +26,12 @@ static tarn_error *start(tarn_arena *arena) {
     if (!mkdtemp(lake)) return tarn_fail_errno("could not create \"%s\"", lake);
     TRY(tarn_server_start(&(tarn_server_settings){.lake = lake, .listen = "127.0.0.1:0"}, &server));
     OWNED(tarn_session) session = NULL;
-    tarn_grantee root = {.kind = TARN_PRINCIPAL, .catalog_id = TARN_ROOT_ID, .name = "root"};
+    tarn_grantee root = {.id = "root", .kind = TARN_PRINCIPAL, .catalog_id = TARN_ROOT_ID, .name = "root"};
     TRY(tarn_metastore_write(server->metastore, arena, &session));
-    TRY(tarn_access_create(session, arena, &root));
-    TRY(tarn_grantee_set_member(session, TARN_ADMIN_ROLE, root.id, true));
+    tarn_actor owner = tarn_actor_owner("fuzzer", "cli");
+    tarn_catalog_change changes[] = {{TARN_CREATE_GRANTEE, .grantee = root},
+                                     {TARN_ADD_MEMBER, .role_id = TARN_ADMIN_ROLE, .member_id = root.id}};
+    TRY(tarn_metastore_apply(session, &owner, (tarn_catalog_changes){changes, COUNT(changes)}));
     TRY(tarn_token_add(
         session,
         &(tarn_token){.hash = tarn_token_hash(arena, TOKEN), .principal_id = root.id, .expires_ms = INT64_MAX}));

@@ -112,9 +112,8 @@ def test_a_catalogs_keys_come_from_its_own_role_and_region(tmp_path):
     roles = {name: f"arn:aws:iam::123456789012:role/{name}" for name in ("lake", "sales")}
     with WebServer(lambda _: answer) as sts, WebServer(lambda _: answer) as own_sts:
         environment = {"AWS_ENDPOINT_URL": sts.url, "AWS_ACCESS_KEY_ID": "k", "AWS_SECRET_ACCESS_KEY": "s"}
-        with serve(
-            tmp_path, "--warehouse", "s3://b/wh", "--aws-role", roles["lake"], environment=environment
-        ) as server:
+        flags = ("--warehouse", "s3://b/wh", "--aws-role", roles["lake"], "--vend-minutes", 15)
+        with serve(tmp_path, *flags, environment=environment) as server:
             root = server.root()
 
             def config_in(name, **storage):
@@ -132,6 +131,12 @@ def test_a_catalogs_keys_come_from_its_own_role_and_region(tmp_path):
             assert config_in("bare", stsUnavailable=True, endpoint=own_sts.url) == [None, None, own_sts.url]
     asked = [[(each.form["RoleArn"], each.form.get("ExternalId")) for each in mock.requests] for mock in (sts, own_sts)]
     assert asked == [[(roles["lake"], None)], [(roles["sales"], "x1")]]
+    assert {each.form["DurationSeconds"] for each in sts.requests + own_sts.requests} == {"900"}
+
+
+def test_a_lifetime_of_keys_that_a_cloud_would_not_keep_is_refused(cli):
+    for flags, complaint in [(["14"], "from 15 to 720"), (["721"], "from 15 to 720"), (["30", "--vend", "gcs"], "GCS")]:
+        assert complaint in cli("serve", "--listen", "127.0.0.1:0", "--vend-minutes", *flags, status=1).stderr
 
 
 def test_a_storage_setting_is_used_or_refused(tmp_path):

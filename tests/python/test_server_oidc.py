@@ -128,3 +128,65 @@ def test_an_issuer_that_is_down_stops_only_its_own_users(tmp_path):
 def test_an_issuer_needs_an_audience(cli):
     done = cli("serve", "--listen", "127.0.0.1:0", "--oidc-issuer", "http://127.0.0.1:1", status=1)
     assert "--oidc-audience" in done.stderr
+
+
+def administer(client, operation, **arguments):
+    return client.call("POST", "/api/catalog/tarn/v1/admin", {"operation": operation, "arguments": arguments})["rows"]
+
+
+def test_an_issuers_user_administers_until_it_is_disabled_or_signs_out(tmp_path, cli):
+    with Issuer("ec") as issuer, serve(tmp_path, *issuer.flags) as server:
+
+        def status(token):
+            return Client(server.url, token).send("GET", "/api/catalog/v1/config")[0]
+
+        cli("principal", "create", "ana", "--oidc", "--role", "service_admin")
+        ana, bo = issuer.sign("ec"), issuer.sign("ec", sub="bo")
+        as_ana = ("--catalog", f"unity+{server.url}", "--option", f"token={ana}")
+        cli("principal", "create", "bo", "--oidc", "--role", "service_admin", *as_ana)
+        assert status(bo) == 200
+        cli("principal", "disable", "bo", *as_ana)
+        assert status(bo) == 401
+        cli("principal", "enable", "bo", *as_ana)
+        assert status(bo) == 200
+        assert administer(server.root(), "audit")[-1][1:4] == ["ana", "enable principal", "bo"]
+
+        Client(server.url, ana).call("POST", "/api/catalog/tarn/v1/sign-out")
+        signed = ana.rpartition(".")[0]
+        signed_again = f"{signed}.{base64url(signature('ec', signed.encode()))}"
+        assert [status(ana), status(signed_again), status(issuer.sign("ec", jti="next"))] == [401, 401, 200]
+
+
+def test_a_tokens_groups_are_roles_if_the_server_is_told_to_take_them(tmp_path):
+    with Issuer("ec") as issuer:
+
+        def status(name, issued, groups):
+            return Client(server.url, issuer.sign("ec", iat=issued, groups=groups)).send("GET", path_of(name))[0]
+
+        with serve(tmp_path, *issuer.flags) as server:
+            root = server.root()
+            for name in ("a", "b"):
+                root.create(f"main.{name}")
+                administer(root, "role create", name=name)
+                administer(root, "grant", privilege="read", object=name, role=name)
+            administer(root, "principal create", name="ana", oidc="true", role="b")
+            assert status("main.a", 1, ["a"]) == 403
+
+        with serve(tmp_path, *issuer.flags, "--oidc-groups", "groups") as server:
+            root = Client(server.url, root.token)
+            assert status("main.a", 2, ["a", "b", "unknown", "service_admin"]) == 200
+            assert administer(root, "principal list")[0][:2] == ["ana", "a, b"]
+            assert administer(root, "access", table="a")[0][:3] == ["ana", "read", "a"]
+
+            # A role that was given here stays. An older token doesn't bring a group back.
+            assert [status("main.a", 3, []), status("main.b", 3, []), status("main.a", 2, ["a"])] == [403, 200, 403]
+            assert status("main.a", 4, "a") == 200
+
+            # A group's policy holds, and can't be left behind with the claim.
+            administer(root, "policy filter", table="b", role="a", condition="false")
+            ana = Client(server.url, issuer.sign("ec", iat=5, groups=["a"]))
+            assert ana.call("GET", path_of("main.b"))["config"]["scan-planning-mode"] == "server"
+            assert status("main.b", 6, None) == 401
+
+            changes = [row[2] for row in administer(root, "audit") if row[5] == "oidc" and row[3] == "a"]
+            assert changes == ["add to role", "remove from role", "add to role"]

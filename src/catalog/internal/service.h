@@ -20,7 +20,7 @@ struct tarn_service {
     tarn_renewing *aws_caller;            // its identity is the ARN, if that is known
     const char *aws_service, *aws_region; // set where requests are signed with SigV4
     const char *ca_file;
-    bool is_tarn; // read and set atomically
+    bool is_tarn, has_served; // read and set atomically
 };
 
 tarn_service *tarn_service_new(const char *url, const tarn_properties *options,
@@ -32,6 +32,8 @@ void tarn_service_close(tarn_service *service);
 TARN_OWNABLE(tarn_service)
 /* Whether its answers so far show that it is `tarn serve`. */
 bool tarn_service_is_tarn(const tarn_service *service);
+/* Whether they show that it is not. */
+bool tarn_service_is_foreign(const tarn_service *service);
 
 /* By the options `token_source`, `token`, or `credential`, or `client_id` and `client_secret`; or else as nobody. */
 tarn_error *tarn_service_oauth(const tarn_service *service, tarn_arena *arena, const char *token_path,

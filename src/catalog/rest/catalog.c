@@ -1,6 +1,7 @@
 /* Iceberg REST: the server's configuration, and names. */
 #include "auth/settings.h"
 #include "base/url.h"
+#include "catalog/internal/administer.h"
 #include "catalog/internal/lineage.h"
 #include "catalog/internal/remote_dropped.h"
 #include "catalog/internal/rest.h"
@@ -174,6 +175,7 @@ static const tarn_catalog_ops rest_ops = {
     .list_dropped = tarn_rest_list_dropped,
     .undrop = tarn_rest_undrop,
     .purge = tarn_rest_purge,
+    .administer = tarn_rest_administer,
     .destroy = rest_destroy,
 };
 

@@ -3,6 +3,7 @@
 #include "auth/settings.h"
 #include "base/lock.h"
 #include "base/url.h"
+#include "catalog/internal/administer.h"
 #include "catalog/internal/lineage.h"
 #include "catalog/internal/remote_dropped.h"
 #include "catalog/internal/rest.h"
@@ -166,7 +167,8 @@ static tarn_error *unity_list(tarn_catalog *catalog, tarn_arena *arena, tarn_str
 
 static tarn_error *unity_user(tarn_catalog *catalog, tarn_arena *arena, const char **out) {
     tarn_unity *self = (tarn_unity *)catalog;
-    if (!self->is_databricks) return tarn_service_user(self->service, arena, out);
+    if (!self->is_databricks && !tarn_service_is_tarn(self->service))
+        return tarn_service_user(self->service, arena, out);
     LOCKED(&self->lock);
     if (!self->user) {
         json_t *me = NULL;
@@ -218,6 +220,7 @@ static const tarn_catalog_ops unity_ops = {
     .list_dropped = tarn_unity_list_dropped,
     .undrop = tarn_unity_undrop,
     .purge = tarn_unity_purge,
+    .administer = tarn_unity_administer,
     .destroy = unity_destroy,
 };
 

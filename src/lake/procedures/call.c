@@ -19,7 +19,8 @@ const tarn_procedure *const tarn_procedures[] = {
     &tarn_grants_procedure,          &tarn_grant_procedure,
     &tarn_revoke_procedure,          &tarn_lineage_procedure,
     &tarn_dropped_procedure,         &tarn_undrop_procedure,
-    &tarn_purge_procedure,           NULL,
+    &tarn_purge_procedure,           &tarn_access_procedure,
+    &tarn_audit_procedure,           NULL,
 };
 
 bool tarn_call_has(const tarn_call *call, size_t index) {

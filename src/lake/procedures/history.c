@@ -1,6 +1,36 @@
 /* A table's versions, and the names that some of them have. */
 #include "base/json.h"
+#include "catalog/admin.h"
+#include "catalog/name.h"
+#include "delta/delta.h"
 #include "lake/procedures/call.h"
+
+#include <inttypes.h>
+
+/* A Delta commit's file names whomever its client chose. Tarn's catalog knows which principal sent it. */
+static tarn_error *name_committers(tarn_call *call, const tarn_table *table, tarn_arena *arena, tarn_history entries) {
+    tarn_catalog *catalog = (tarn_catalog *)tarn_lake_catalog(call->lake);
+    if (table->entry.format != &tarn_delta_format || !catalog->ops->administer || !entries.count) return NULL;
+    tarn_property arguments[] = {
+        {"table", tarn_name_as_typed(arena, table->entry.name)},
+        {"from", tarn_text_format(arena, "%" PRId64, entries.items[entries.count - 1].version)},
+        {"to", tarn_text_format(arena, "%" PRId64, entries.items[0].version)},
+    };
+    tarn_admin_request request = {"committers", {arguments, COUNT(arguments)}};
+    tarn_admin_report report;
+    tarn_error *err = catalog->ops->administer(catalog, arena, &request, &report);
+    if (tarn_error_catch(&err, TARN_UNSUPPORTED) || tarn_error_catch(&err, TARN_NOT_FOUND)) return NULL;
+    TRY(err);
+    // Both lists have the newest first. A row is a version and its principal.
+    size_t at = 0;
+    for (size_t i = 0; i + 1 < report.cells.count; i += 2) {
+        int64_t version;
+        if (!tarn_str_to_i64(tarn_str_of(report.cells.items[i] ?: ""), &version)) continue;
+        while (at + 1 < entries.count && entries.items[at].version > version) at++;
+        if (entries.items[at].version == version) entries.items[at].user = report.cells.items[i + 1];
+    }
+    return NULL;
+}
 
 static tarn_error *history(tarn_call *call) {
     if (tarn_call_i64(call, 0, 0) < 0) return tarn_fail(TARN_INVALID, "the limit cannot be negative");
@@ -12,6 +42,7 @@ static tarn_error *history(tarn_call *call) {
     SCOPED(tarn_arena) scratch = {0};
     tarn_history entries = {0};
     TRY(committed->format->history(committed, &scratch, tarn_call_i64(call, 0, TARN_UNKNOWN), &entries));
+    TRY(name_committers(call, table, &scratch, entries));
     EACH(entry, entries) {
         json_auto_t *details = tarn_json_from_properties(&entry->details);
         ADD_ROW(call, tarn_value_integer(entry->version), tarn_value_integer((__int128)entry->timestamp_ms * 1000),

@@ -1,5 +1,6 @@
 #include "metastore/access/actor.h"
 
+#include "engine/sql.h"
 #include "metastore/internal/database.h"
 
 #include <string.h>
@@ -7,6 +8,7 @@
 enum {
     CHANGES_FILES =
         TABLE_CREATE | TABLE_WRITE_PROPERTIES | TABLE_WRITE_DATA | UNITY_MODIFY | VIEW_CREATE | VIEW_WRITE_PROPERTIES,
+    READS_ROWS = TARN_BROWSE | TABLE_READ_PROPERTIES | TABLE_READ_DATA | UNITY_SELECT | EXTERNAL_USE_SCHEMA,
     LOST_UNDER_A_POLICY = TABLE_READ_DATA | TABLE_WRITE_DATA | TABLE_WRITE_PROPERTIES | TABLE_DROP | UNITY_MODIFY |
                           VIEW_READ_PROPERTIES | VIEW_WRITE_PROPERTIES | VIEW_DROP,
 };
@@ -190,6 +192,36 @@ tarn_error *tarn_actor_lacks(const tarn_actor *actor, tarn_rights rights, tarn_p
                      name);
 }
 
+/* As one word of a shell's, which `tarn grant` reads back as this name. */
+static const char *as_operand(tarn_arena *arena, tarn_strings full_name) {
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
+    size_t skipped = full_name.count > 1 && !strcmp(full_name.items[0], TARN_ROOT_NAME);
+    tarn_strings parts = {0};
+    bool has_quotes = false;
+    for (size_t i = skipped; i < full_name.count; i++) {
+        const char *part = full_name.items[i];
+        bool is_plain = !part[strspn(part, plain)];
+        has_quotes |= !is_plain;
+        PUSH(arena, &parts, is_plain ? part : tarn_sql_identifier(arena, part));
+    }
+    const char *name = tarn_text_join(arena, parts, ".");
+    if (!has_quotes) return name;
+    return tarn_text_format(arena, "'%s'", tarn_text_join(arena, tarn_text_split(arena, name, '\''), "'\\''"));
+}
+
+tarn_error *tarn_actor_advise(tarn_error *err, tarn_rights rights, tarn_privileges lacking, tarn_strings full_name) {
+    SCOPED(tarn_arena) scratch = {0};
+    if (lacking & (rights.withheld | SERVICE_MANAGE_ACCESS) || !full_name.count) return err;
+    const char *privilege = tarn_privileges_name(lacking);
+    if (lacking & (TABLE_WRITE_DATA | TABLE_WRITE_PROPERTIES | UNITY_MODIFY) &&
+        !(lacking & (TABLE_CREATE | TABLE_DROP)))
+        privilege = "write";
+    else if (!(lacking & ~(tarn_privileges)READS_ROWS))
+        privilege = "read";
+    return tarn_error_hint(err, "Whoever manages access can run: tarn grant %s %s ROLE", privilege,
+                           as_operand(&scratch, full_name));
+}
+
 tarn_error *tarn_actor_is_restricted(const tarn_actor *actor, const tarn_policy *policy, const char *name) {
     tarn_error *err = tarn_fail(TARN_DENIED, "principal \"%s\" is under the %s \"%s\" on table \"%s\"", actor->name,
                                 tarn_policy_kind(policy), policy->name, name);
@@ -218,6 +250,14 @@ tarn_error *tarn_actor_check(tarn_session *session, const tarn_actor *actor, con
                           ? tarn_actor_lacks(actor, permissions.rights, lacking, name)
                           : tarn_actor_is_restricted(actor, permissions.policies.items, name);
     return tarn_session_refuse(session, TARN_FORBIDDEN, err);
+}
+
+tarn_error *tarn_actor_check_manages_any(tarn_session *session, const tarn_actor *actor) {
+    if (actor->is_admin) return NULL;
+    EACH(grant, actor->role_grants)
+        if (is_in_scope(actor, grant->role_id) && grant->privileges & CATALOG_MANAGE_ACCESS) return NULL;
+    return tarn_session_refuse(session, TARN_FORBIDDEN,
+                               tarn_actor_lacks(actor, (tarn_rights){0}, CATALOG_MANAGE_ACCESS, NULL));
 }
 
 tarn_error *tarn_actor_check_location(tarn_session *session, const tarn_actor *actor,

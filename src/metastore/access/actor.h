@@ -67,9 +67,14 @@ bool tarn_permissions_widen(const tarn_permissions *before, const tarn_permissio
 /* These refuse with TARN_FORBIDDEN. The first checks privileges on a record, or with NULL on the whole service. */
 tarn_error *tarn_actor_check(tarn_session *session, const tarn_actor *actor, const tarn_record *record,
                              tarn_privileges needs);
+/* For an actor that may manage access to nothing at all. */
+tarn_error *tarn_actor_check_manages_any(tarn_session *session, const tarn_actor *actor);
 /* `location` may be NULL, for a place that only administrators may use. */
 tarn_error *tarn_actor_check_location(tarn_session *session, const tarn_actor *actor,
                                       const tarn_storage_object *location, const char *privilege);
 /* Their messages. `name` may be NULL. */
 tarn_error *tarn_actor_lacks(const tarn_actor *actor, tarn_rights rights, tarn_privileges lacking, const char *name);
+/* Gives that refusal the command that would end it, as its hint. A table that is yet to be takes no grant: pass the
+ * full name of its namespace. */
+tarn_error *tarn_actor_advise(tarn_error *err, tarn_rights rights, tarn_privileges lacking, tarn_strings full_name);
 tarn_error *tarn_actor_is_restricted(const tarn_actor *actor, const tarn_policy *policy, const char *name);

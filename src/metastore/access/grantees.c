@@ -22,7 +22,7 @@ static tarn_error *select_grantees(tarn_session *session, const char *condition,
         while (kind < TARN_CATALOG_ROLE && strcmp(cells[1], tarn_grantee_kind_names[kind]) != 0) kind++;
         PUSH(arena, out,
              (tarn_grantee){cells[0], kind, cells[2], cells[3], cells[4], cells[5], cells[6],
-                            strtoll(cells[7], NULL, 10)});
+                            strtoll(cells[7], NULL, 10), !strcmp(cells[8], "1"), strtoll(cells[9], NULL, 10)});
     }
     return NULL;
 }
@@ -67,6 +67,11 @@ tarn_error *tarn_grantee_roles(tarn_session *session, const char *member_id, tar
                            out);
 }
 
+tarn_error *tarn_grantee_claimed_roles(tarn_session *session, const char *principal_id, tarn_grantees *out) {
+    return select_grantees(session, "id IN (SELECT role_id FROM memberships WHERE member_id = $1 AND is_claimed = 1)",
+                           VALUES(principal_id), out);
+}
+
 tarn_error *tarn_grantee_members(tarn_session *session, const char *role_id, tarn_grantees *out) {
     return select_grantees(session, "id IN (SELECT member_id FROM memberships WHERE role_id = $1)", VALUES(role_id),
                            out);
@@ -107,4 +112,8 @@ tarn_error *tarn_token_find(tarn_session *session, const char *hash, tarn_token 
         **out = (tarn_token){hash, cells[0], cells[1], strtoll(cells[2], NULL, 10), cells[3]};
     }
     return NULL;
+}
+
+tarn_error *tarn_token_revoke(tarn_session *session, const char *hash) {
+    return tarn_session_query(session, "DELETE FROM tokens WHERE hash = $1", VALUES(hash), NULL);
 }

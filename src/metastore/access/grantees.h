@@ -17,6 +17,8 @@ typedef struct {
     const char *properties;              // JSON; may be NULL
     const char *client_id, *secret_hash; // of a principal
     int64_t version;
+    bool is_disabled;         // of a principal: it keeps its roles, and can't sign in
+    int64_t groups_issued_ms; // of a principal: when the token that last changed its claimed roles was issued
 } tarn_grantee;
 typedef LIST(tarn_grantee) tarn_grantees;
 
@@ -32,6 +34,8 @@ tarn_error *tarn_grantee_require(tarn_session *session, tarn_grantee_kind kind, 
 tarn_error *tarn_grantee_list(tarn_session *session, tarn_grantee_kind kind, const char *catalog_id,
                               tarn_grantees *out);
 tarn_error *tarn_grantee_roles(tarn_session *session, const char *member_id, tarn_grantees *out);
+/* Those of a principal's roles that it has only because its identity provider's token named them as groups. */
+tarn_error *tarn_grantee_claimed_roles(tarn_session *session, const char *principal_id, tarn_grantees *out);
 tarn_error *tarn_grantee_members(tarn_session *session, const char *role_id, tarn_grantees *out);
 
 typedef struct {
@@ -53,3 +57,4 @@ typedef struct {
 tarn_error *tarn_token_add(tarn_session *session, const tarn_token *token);
 /* `*out` is NULL unless the token is known and has not expired. */
 tarn_error *tarn_token_find(tarn_session *session, const char *hash, tarn_token **out);
+tarn_error *tarn_token_revoke(tarn_session *session, const char *hash);

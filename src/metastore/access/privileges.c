@@ -86,6 +86,12 @@ const char *tarn_privileges_name(tarn_privileges wanted) {
     return wanted & SERVICE_MANAGE_ACCESS ? "the role " TARN_ADMIN_ROLE : "any privilege";
 }
 
+bool tarn_privilege_bears_on(const char *name, const tarn_record *record) {
+    tarn_privileges of_kind =
+        record->kind == TARN_VIEW_RECORD ? VIEW_METADATA : TABLE_METADATA | TABLE_DATA | EXTERNAL_USE_SCHEMA;
+    return tarn_privileges_of(name) & (of_kind | CATALOG_MANAGE_ACCESS);
+}
+
 static tarn_error *unknown_privilege(const char *name) {
     SCOPED(tarn_arena) scratch = {0};
     tarn_strings known = {0};

@@ -41,5 +41,7 @@ bool tarn_privilege_is_unitys(const char *name);
 tarn_privileges tarn_privileges_combine(tarn_privileges held);
 /* The name of one in a set that isn't empty. */
 const char *tarn_privileges_name(tarn_privileges privileges);
+/* Whether a grant of this name, on or above a table or view, gives anything on it. */
+bool tarn_privilege_bears_on(const char *name, const tarn_record *record);
 /* Refuses an unknown name, and one that would give nothing on such a record. */
 tarn_error *tarn_privilege_check(const char *name, const tarn_record *record);

@@ -56,7 +56,7 @@ tarn_error *tarn_apply_create_grantee(const tarn_applier *self) {
 static bool rotates_own_secret(const tarn_actor *actor, const tarn_grantee *before, const tarn_grantee *after) {
     return tarn_text_equal(actor->principal_id, before->id) && !actor->role_id && before->secret_hash &&
            after->secret_hash && tarn_text_equal(before->client_id, after->client_id) &&
-           tarn_text_equal(before->properties, after->properties);
+           tarn_text_equal(before->properties, after->properties) && !before->is_disabled && !after->is_disabled;
 }
 
 tarn_error *tarn_apply_alter_grantee(const tarn_applier *self) {
@@ -71,7 +71,9 @@ tarn_error *tarn_apply_alter_grantee(const tarn_applier *self) {
         return tarn_fail(TARN_EXISTS, "another principal has the client id \"%s\"", after.client_id);
     TRY(err);
     bool has_new_secret = !tarn_text_equal(before->secret_hash, after.secret_hash);
-    if (has_new_secret) TRY(tarn_token_revoke_all(self->session, after.id));
+    if (has_new_secret || after.is_disabled) TRY(tarn_token_revoke_all(self->session, after.id));
+    if (after.is_disabled != before->is_disabled)
+        return audit(self, after.is_disabled ? "disable" : "enable", before, NULL);
     return audit(self, has_new_secret ? "rotate" : "alter", before, NULL);
 }
 
@@ -128,7 +130,8 @@ tarn_error *tarn_apply_set_member(const tarn_applier *self) {
     if (role->kind != member->kind + 1)
         return tarn_fail(TARN_INVALID, "a %s cannot be a member of a %s", tarn_grantee_kind_names[member->kind],
                          tarn_grantee_kind_names[role->kind]);
-    TRY(tarn_grantee_set_member(self->session, role->id, member->id, is_member));
+    TRY(is_member ? tarn_membership_put(self->session, role->id, member->id, self->change->is_claimed)
+                  : tarn_membership_delete(self->session, role->id, member->id));
     return audit(self, is_member ? "add to" : "remove from", role, json_pack("{s:s}", "member", member->name));
 }
 
@@ -141,7 +144,7 @@ static tarn_error *own_catalog_role(const tarn_applier *self, const tarn_grantee
         *out = NEW(self->arena, tarn_grantee);
         **out = (tarn_grantee){.kind = TARN_CATALOG_ROLE, .catalog_id = catalog_id, .name = role->name};
         TRY(insert(self, *out));
-        return tarn_grantee_set_member(self->session, (*out)->id, role->id, true);
+        return tarn_membership_put(self->session, (*out)->id, role->id, false);
     }
     tarn_grantees members;
     TRY(tarn_grantee_members(self->session, (*out)->id, &members));

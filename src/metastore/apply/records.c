@@ -68,6 +68,13 @@ static tarn_error *put_at_url(const tarn_applier *self, tarn_record *record) {
     return tarn_apply_yield(self, yielding, record);
 }
 
+/* An Iceberg commit needs no such note, since the server writes its metadata and names the principal there. */
+static tarn_error *note_committer(const tarn_applier *self, const tarn_record *table) {
+    bool is_delta_commit = tarn_text_equal(table->format, "delta") && table->ratifies && !self->change->is_registered;
+    if (!is_delta_commit || !self->actor->principal_id) return NULL;
+    return tarn_committer_put(self->session, table->id, (tarn_committer){table->latest_number, self->actor->name});
+}
+
 tarn_error *tarn_apply_create(const tarn_applier *self) {
     const tarn_catalog_change *change = self->change;
     tarn_record record = change->record;
@@ -79,6 +86,7 @@ tarn_error *tarn_apply_create(const tarn_applier *self) {
     if (record.kind != TARN_NAMESPACE_RECORD) TRY(tarn_apply_take_policies(self, &record, (tarn_policies){0}));
     if (change->url) TRY(put_at_url(self, &record));
     if (change->commit.path) TRY(tarn_record_add_commit(self->session, record.id, &change->commit));
+    TRY(note_committer(self, &record));
     return tarn_apply_audit_record(self, change->is_registered ? "register" : "create", &record,
                                    json_pack("{s:s*, s:s*}", "format", record.format, "location", change->url));
 }
@@ -279,6 +287,7 @@ tarn_error *tarn_apply_ratify(const tarn_applier *self) {
                     : tarn_record_set_latest(self->session, record->id, record->latest_number));
     if (change->supersedes) TRY(tarn_record_forget_commits(self->session, record->id, INT64_MAX));
     TRY(tarn_record_add_commit(self->session, record->id, &change->commit));
+    TRY(note_committer(self, record));
     return tarn_apply_audit_record(
         self, change->is_registered ? "register" : "commit to", record,
         json_pack("{s:I, s:s*}", "number", (json_int_t)record->latest_number, "location", change->url));

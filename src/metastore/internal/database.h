@@ -29,7 +29,8 @@ tarn_error *tarn_session_refuse(tarn_session *session, tarn_refusal refusal, tar
 enum { TARN_RECORD_WIDTH = 16 };
 tarn_record tarn_record_of_row(const char **row);
 extern const char *const tarn_record_kind_names[3];
-#define TARN_GRANTEE_COLUMNS "id, kind, catalog_id, name, properties, client_id, secret_hash, version"
+#define TARN_GRANTEE_COLUMNS \
+    "id, kind, catalog_id, name, properties, client_id, secret_hash, version, is_disabled, groups_issued_ms"
 /* With ASCII letters in lower case. Databases disagree about lower() beyond ASCII. */
 const char *tarn_folded_name(tarn_session *session, const char *name);
 /* A full name as one value, "lake"."shop"."orders", and back. */

@@ -3,11 +3,13 @@
 tarn_error *tarn_grantee_put(tarn_session *session, const tarn_grantee *grantee) {
     return tarn_session_query(
         session,
-        "INSERT INTO grantees (" TARN_GRANTEE_COLUMNS ") VALUES ($1, $2, $3, $4, $5, $6, $7, $8)"
-        " ON CONFLICT (id) DO UPDATE SET properties = $5, client_id = $6, secret_hash = $7, version = $8",
+        "INSERT INTO grantees (" TARN_GRANTEE_COLUMNS ") VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)"
+        " ON CONFLICT (id) DO UPDATE SET properties = $5, client_id = $6, secret_hash = $7, version = $8,"
+        " is_disabled = $9, groups_issued_ms = $10",
         VALUES(grantee->id, tarn_grantee_kind_names[grantee->kind], grantee->catalog_id, grantee->name,
                grantee->properties, grantee->client_id, grantee->secret_hash,
-               tarn_session_number(session, grantee->version)),
+               tarn_session_number(session, grantee->version), tarn_session_number(session, grantee->is_disabled),
+               tarn_session_number(session, grantee->groups_issued_ms)),
         NULL);
 }
 
@@ -15,12 +17,16 @@ tarn_error *tarn_grantee_delete(tarn_session *session, const char *id) {
     return tarn_session_query(session, "DELETE FROM grantees WHERE id = $1", VALUES(id), NULL);
 }
 
-tarn_error *tarn_grantee_set_member(tarn_session *session, const char *role_id, const char *member_id, bool is_member) {
-    return tarn_session_query(
-        session,
-        is_member ? "INSERT INTO memberships (role_id, member_id) VALUES ($1, $2) ON CONFLICT DO NOTHING"
-                  : "DELETE FROM memberships WHERE role_id = $1 AND member_id = $2",
-        VALUES(role_id, member_id), NULL);
+tarn_error *tarn_membership_put(tarn_session *session, const char *role_id, const char *member_id, bool is_claimed) {
+    return tarn_session_query(session,
+                              "INSERT INTO memberships (role_id, member_id, is_claimed) VALUES ($1, $2, $3)"
+                              " ON CONFLICT (member_id, role_id) DO UPDATE SET is_claimed = $3",
+                              VALUES(role_id, member_id, tarn_session_number(session, is_claimed)), NULL);
+}
+
+tarn_error *tarn_membership_delete(tarn_session *session, const char *role_id, const char *member_id) {
+    return tarn_session_query(session, "DELETE FROM memberships WHERE role_id = $1 AND member_id = $2",
+                              VALUES(role_id, member_id), NULL);
 }
 
 tarn_error *tarn_grant_set(tarn_session *session, const char *role_id, tarn_granted_privilege grant, bool is_granted) {

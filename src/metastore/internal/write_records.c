@@ -110,3 +110,11 @@ tarn_error *tarn_audit_add(tarn_session *session, const tarn_audit_entry *entry)
                                      entry->address, entry->action, entry->object, entry->details),
                               NULL);
 }
+
+tarn_error *tarn_committer_put(tarn_session *session, const char *table_id, tarn_committer committer) {
+    return tarn_session_query(session,
+                              "INSERT INTO committers (table_id, number, principal) VALUES ($1, $2, $3)"
+                              " ON CONFLICT (table_id, number) DO UPDATE SET principal = $3",
+                              VALUES(table_id, tarn_session_number(session, committer.number), committer.principal),
+                              NULL);
+}

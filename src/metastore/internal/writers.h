@@ -26,12 +26,14 @@ tarn_error *tarn_dropped_put(tarn_session *session, const tarn_dropped *table);
 tarn_error *tarn_dropped_delete(tarn_session *session, const char *id);
 tarn_error *tarn_dropped_rehome(tarn_session *session, const char *home_id, const char *new_home_id);
 tarn_error *tarn_lake_setting_put(tarn_session *session, const char *name, const char *value);
+tarn_error *tarn_committer_put(tarn_session *session, const char *table_id, tarn_committer committer);
 tarn_error *tarn_audit_add(tarn_session *session, const tarn_audit_entry *entry);
 
 /* write_access.c */
 tarn_error *tarn_grantee_put(tarn_session *session, const tarn_grantee *grantee);
 tarn_error *tarn_grantee_delete(tarn_session *session, const char *id);
-tarn_error *tarn_grantee_set_member(tarn_session *session, const char *role_id, const char *member_id, bool is_member);
+tarn_error *tarn_membership_put(tarn_session *session, const char *role_id, const char *member_id, bool is_claimed);
+tarn_error *tarn_membership_delete(tarn_session *session, const char *role_id, const char *member_id);
 tarn_error *tarn_grant_set(tarn_session *session, const char *role_id, tarn_granted_privilege grant, bool is_granted);
 tarn_error *tarn_token_revoke_all(tarn_session *session, const char *principal_id);
 tarn_error *tarn_policy_put(tarn_session *session, const tarn_policy *policy);

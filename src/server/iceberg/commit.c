@@ -203,6 +203,7 @@ static tarn_error *prepare_requested(tarn_call *call, steps all) {
     EACH(each, all) {
         request asked;
         TRY(read_request(call, each->before.target, &asked));
+        tarn_iceberg_rest_name_user(asked.updates, call->principal);
         TRY(prepare(call, each, asked));
     }
     return NULL;

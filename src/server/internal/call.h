@@ -49,7 +49,7 @@ typedef struct tarn_api {
     const char *name; // for the audit log, if it changes the catalog
 } tarn_api;
 extern const tarn_api tarn_probe_api, tarn_oauth_api, tarn_iceberg_api, tarn_polaris_api, tarn_lineage_api,
-    tarn_web_api, tarn_dropped_api;
+    tarn_web_api, tarn_dropped_api, tarn_admin_api;
 extern const tarn_api tarn_unity_api, tarn_unity_delta_api, tarn_databricks_api;
 
 struct tarn_call {
@@ -70,7 +70,8 @@ struct tarn_call {
     tarn_session *session;
     bool is_writing;
     tarn_token *token;
-    const char *principal; // for the logs
+    struct tarn_identity *identity; // what an identity provider's token says, once its signature is checked
+    const char *principal;          // for the logs
     tarn_actor actor;
     tarn_record *catalog;
     LIST(tarn_target) targets; // the first is the path's
@@ -110,6 +111,8 @@ tarn_error *tarn_call_apply(tarn_call *call, tarn_catalog_change *change);
 tarn_error *tarn_call_note_refusal(tarn_call *call, tarn_error *err);
 
 const char *tarn_token_hash(tarn_arena *arena, const char *token);
+/* Opens a session, and signs the caller in and authorises it there. */
+tarn_error *tarn_call_admit(tarn_call *call, bool writes);
 tarn_error *tarn_call_authenticate(tarn_call *call);
 tarn_error *tarn_call_authorize(tarn_call *call);
 /* The part of that which finds and authorises one target. */

@@ -10,6 +10,7 @@
 #define TARN_MEMO_VERSION "version"         // by a stand-in's snapshot id: the table's version behind it
 #define TARN_MEMO_COPY "copy"               // by a digest of policies and schema: see copy_files.h
 #define TARN_MEMO_FOLDER "folder"           // by URL, removed when this expires: its catalog's settings, if any
+#define TARN_MEMO_SIGNED_OUT "signed out"   // by the hash of an identity provider's token, until that expires
 #define TARN_MEMO_MAINTENANCE "maintenance" // the one of its kind: no round begins until it expires
 
 /* `maintenance_ms` is the time between rounds, or 0 for none. */

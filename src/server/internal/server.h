@@ -38,6 +38,7 @@ struct tarn_server {
     tarn_strings roots;   // below which tables may lie
     const char *aws_role; // may be NULL
     tarn_strings vended_clouds;
+    int vended_seconds; // may be 0
     tarn_minter *minter;
     struct tarn_gateways *gateways;
     struct tarn_snapshots *snapshots;

@@ -1,6 +1,7 @@
 /* A table's latest commits, each with the table's size after it. Sizes come from metadata alone: the files of the
  * oldest version shown, and then what each commit added and removed. */
 #include "base/log.h"
+#include "metastore/audit.h"
 #include "server/internal/planning.h"
 #include "server/internal/web.h"
 
@@ -77,6 +78,20 @@ static tarn_error *measure(tarn_call *call, tarn_engine *engine, tarn_snapshot *
     return NULL;
 }
 
+/* A Delta commit's file names whomever its client chose. */
+static tarn_error *name_committers(tarn_call *call, const tarn_record *table, tarn_history history) {
+    tarn_committers committers;
+    if (!history.count) return NULL;
+    TRY(tarn_call_open_session(call, false));
+    TRY(tarn_committer_list(call->session, table->id, history.items[history.count - 1].version,
+                            history.items[0].version, &committers));
+    tarn_call_close_session(call);
+    EACH(committer, committers)
+        EACH(entry, history)
+            if (entry->version == committer->number) entry->user = committer->principal;
+    return NULL;
+}
+
 static tarn_error *reply_history(tarn_call *call, const tarn_source *source) {
     tarn_snapshot *table = NULL;
     tarn_history history = {0};
@@ -85,6 +100,7 @@ static tarn_error *reply_history(tarn_call *call, const tarn_source *source) {
     TRY(table->format->history(table, call->arena, MOST_COMMITS + 1, &history));
     bool is_partial = history.count > MOST_COMMITS;
     history.count -= is_partial;
+    TRY(name_committers(call, source->target->record, history));
     json_auto_t *commits = json_array();
     EACH(entry, history) {
         json_array_append_new(

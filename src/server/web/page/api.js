@@ -10,6 +10,16 @@ export function signOut(reason = "") {
   session.dispatchEvent(new CustomEvent("end", { detail: reason }));
 }
 
+// The tab forgets the token at once, whether or not the server can be reached to end it.
+export async function endToken() {
+  const headers = { Authorization: `Bearer ${sessionStorage.getItem(TOKEN)}` };
+  const ended = send("api/catalog/tarn/v1/sign-out", { method: "POST", headers, keepalive: true });
+  signOut();
+  await ended.catch((error) => {
+    if (error.status !== 401) signOut(`Your token works until it expires. ${error.message}`);
+  });
+}
+
 async function send(path, options) {
   const response = await fetch(path, { ...options, credentials: "omit" }).catch(() => {
     throw new Error("The server could not be reached.");

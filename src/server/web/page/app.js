@@ -1,5 +1,5 @@
 // Signing in, and from the address to what is shown: #/CATALOG/SCHEMA/TABLE?TAB
-import { get, isSignedIn, linkTo, session, signIn, signOut } from "./api.js";
+import { endToken, get, isSignedIn, linkTo, session, signIn } from "./api.js";
 import { byId, counted, html, kindName, notice } from "./dom.js";
 import { names } from "./names.js";
 import { objectPage } from "./object.js";
@@ -98,7 +98,7 @@ byId("sign-in").addEventListener("submit", (event) => {
     .then(enter)
     .catch((error) => (byId("refusal").textContent = error.message));
 });
-byId("sign-out").addEventListener("click", () => signOut());
+byId("sign-out").addEventListener("click", endToken);
 session.addEventListener("end", (event) => showDoor(event.detail));
 addEventListener("hashchange", route);
 addEventListener("keydown", (event) => {
