@@ -460,7 +460,8 @@ def restore(run):
     version = run.rng.choice(sorted(run.versions)[1:-1])
     now, after = run.table, copy.deepcopy(run.versions[version].table)
     after.name = now.name
-    run.execute(f"CALL tarn_restore('{now.sql}', {version})")
+    stays_clustered = after.partitioning and "clustering" in run.description["features"]  # no feature is dropped
+    run.execute(f"CALL tarn_restore('{now.sql}', {version})", "partitioned or clustered" if stays_clustered else None)
     if not after.is_delta:
         after.properties, after.past_partitioning = now.properties, set(now.past_partitioning)
         adopt_layout(run, after)
