@@ -1,6 +1,28 @@
-/* Committing a transaction: catch up with rivals, prepare each table's commit, and ask the catalog, until it agrees.
- * An attempt whose reply was lost is looked for, and sent again as it was. A new one is made only on top of a rival's
- * commit, which the lost one can no longer follow. */
+/* The commit protocol, for every format and catalog. No lock is held: writers race, and the catalog picks the winner.
+ *
+ * A transaction is a list of steps, such as "create this schema" or "commit this change to that table". The catalog
+ * applies all of them or none. The data files are already written, and are never written again here. Each round:
+ *
+ *   1. Catch up. Read each table's commits since the transaction's snapshot. If one conflicts with what the transaction
+ *      read or wrote (table/conflict.h), fail. Otherwise rebase the change onto the newest version.
+ *   2. Prepare. The format writes the metadata of the next version.
+ *   3. Attempt. Ask the catalog to commit. If a concurrent commit came first, remove that metadata and go round again.
+ *
+ * The hard case is an attempt that gets no clear answer. It may have been applied, or may still be on its way, so its
+ * files must stay, and a different attempt could commit the same rows twice. The states are:
+ *
+ *   NOT_COMMITTED ── the catalog says yes ─────────────────────────────> COMMITTED
+ *     │    ^
+ *     │    └─ a concurrent commit has taken the version or name that the attempt needed, so it can never land
+ *     v    │
+ *   IN_DOUBT ── catching up finds it, or it is sent again and accepted ─> COMMITTED_AFTER_DOUBT
+ *
+ * In doubt, the same attempt is sent again, byte for byte, and can land only once. A commit is recognised by its
+ * change's id. If the doubt can't be resolved, the caller gets TARN_UNSURE and nothing is deleted. After any other
+ * error, closing the transaction removes its data files.
+ *
+ * Post-commit work follows: publishing, checkpoints, UniForm and lineage. It can't be interrupted and a failure is only
+ * a warning, since the commit stands and the next one does that work again. */
 #include "base/interrupt.h"
 #include "base/log.h"
 #include "base/url.h"
@@ -11,30 +33,39 @@
 
 enum { MOST_ATTEMPTS = 1000, MOST_LOST_REPLIES = 5, FIRST_PAUSE_MS = 4, LONGEST_PAUSE_MS = 500, LONG_BACKLOG = 5 };
 
+typedef enum { NOT_COMMITTED, IN_DOUBT, COMMITTED, COMMITTED_AFTER_DOUBT } commit_state;
+
 /* One step, and how far it has got. */
 typedef struct {
     tarn_step step;
     tarn_node *node;
-    bool if_absent;
-    bool writes;           // whether it has a commit, and all below
+    bool if_absent;        // a CREATE ... IF NOT EXISTS
+    bool writes;           // whether it makes a version of a table; only then are the members below set
     tarn_change change;    // a copy, since a rebase changes it
     tarn_snapshot *newest; // NULL for a new table
     tarn_snapshot *result;
     int64_t version;
-} move;
+} pending_step;
 
 typedef struct {
     tarn_txn *txn;
     tarn_engine *engine;
     tarn_arena *arena;
-    LIST(move) moves;
+    LIST(pending_step) pending;
     tarn_arena *attempt; // holds the latest attempt's steps and results
     tarn_steps steps;
-    bool advanced; // the last catch-up found something new
-    bool in_doubt; // an attempt may have landed, or may yet
-    bool landed;
-    bool must_publish; // even a short backlog
+    commit_state state;
+    bool has_news;        // the last catch-up found a reason why a new attempt might fare differently
+    size_t backlog_limit; // a table with this many unpublished commits has them published before an attempt
 } committer;
+
+static bool is_committed(const committer *c) {
+    return c->state == COMMITTED || c->state == COMMITTED_AFTER_DOUBT;
+}
+
+static void note_committed(committer *c) {
+    c->state = c->state == IN_DOUBT ? COMMITTED_AFTER_DOUBT : COMMITTED;
+}
 
 static tarn_error *find(const committer *c, tarn_strings name, tarn_entry_kind kind, tarn_entry **out) {
     tarn_catalog *catalog = c->txn->catalog;
@@ -44,16 +75,17 @@ static tarn_error *find(const committer *c, tarn_strings name, tarn_entry_kind k
     return err;
 }
 
-static tarn_error *open_newest(const committer *c, const move *m, const tarn_entry *entry, tarn_snapshot **out) {
-    tarn_as_of as_of = {.kind = m->node->branch ? TARN_AT_REF : TARN_LATEST, .ref = m->node->branch};
+static tarn_error *open_newest(const committer *c, const pending_step *p, const tarn_entry *entry,
+                               tarn_snapshot **out) {
+    tarn_as_of as_of = {.kind = p->node->branch ? TARN_AT_REF : TARN_LATEST, .ref = p->node->branch};
     TRY(tarn_lake_open_snapshot(c->txn->lake, c->engine, entry, as_of, out));
     tarn_snapshot_keep(c->arena, *out);
     return NULL;
 }
 
-static tarn_error *table_is_gone(const move *m) {
+static tarn_error *table_is_gone(const pending_step *p) {
     tarn_error *err = tarn_fail(TARN_CONFLICT, "conflict: another transaction dropped or renamed table \"%s\"",
-                                m->step.entry.ref.name);
+                                p->step.entry.ref.name);
     return tarn_error_hint(err, "Run the transaction again.");
 }
 
@@ -62,137 +94,149 @@ static bool is_same_state(const tarn_snapshot *a, const tarn_snapshot *b) {
            tarn_text_equal(a->metadata_url, b->metadata_url);
 }
 
-static bool moves_rows(const tarn_change *change) {
+static bool changes_files(const tarn_change *change) {
     return change->added.count || change->removed.count || change->deletions.count;
 }
 
-static tarn_error *catch_up_table(committer *c, move *m) {
+static tarn_error *catch_up_table(committer *c, pending_step *p) {
     tarn_catalog *catalog = c->txn->catalog;
     tarn_entry *entry = NEW(c->arena, tarn_entry);
-    if (!catalog->ops->guess || !catalog->ops->guess(catalog, c->arena, m->step.entry.name, false, entry))
-        TRY(find(c, m->step.entry.name, TARN_TABLE, &entry));
-    if (!entry || entry->format != m->step.entry.format || !tarn_text_equal(entry->id, m->step.entry.id))
-        return table_is_gone(m);
+    if (!catalog->ops->guess || !catalog->ops->guess(catalog, c->arena, p->step.entry.name, false, entry))
+        TRY(find(c, p->step.entry.name, TARN_TABLE, &entry));
+    if (!entry || entry->format != p->step.entry.format || !tarn_text_equal(entry->id, p->step.entry.id))
+        return table_is_gone(p);
     tarn_snapshot *newest = NULL;
-    tarn_error *err = open_newest(c, m, entry, &newest);
-    if (tarn_error_catch(&err, TARN_NOT_FOUND)) return table_is_gone(m);
+    tarn_error *err = open_newest(c, p, entry, &newest);
+    if (tarn_error_catch(&err, TARN_NOT_FOUND)) return table_is_gone(p);
     TRY(err);
-    if (!tarn_text_equal(newest->table_id, m->newest->table_id)) return table_is_gone(m);
+    if (!tarn_text_equal(newest->table_id, p->newest->table_id)) return table_is_gone(p);
 
-    tarn_snapshot *since = m->newest;
-    m->step.entry = *entry;
-    m->newest = newest;
+    tarn_snapshot *since = p->newest;
+    p->step.entry = *entry;
+    p->newest = newest;
     if (is_same_state(newest, since)) return NULL;
-    c->advanced = true;
-    tarn_effects rivals = {0};
-    TRY(newest->format->effects(newest, c->engine, c->arena, since, &rivals));
-    EACH(rival, rivals) {
-        if (!tarn_text_equal(rival->change_id, m->change.id)) continue;
-        c->landed = true;
-        m->version = rival->version;
+    c->has_news = true;
+    tarn_effects later = {0};
+    TRY(newest->format->effects(newest, c->engine, c->arena, since, &later));
+    EACH(commit, later) {
+        if (!tarn_text_equal(commit->change_id, p->change.id)) continue;
+        note_committed(c);
+        p->version = commit->version;
+        return NULL;
     }
-    if (c->landed) return NULL;
-    if (c->in_doubt && rivals.count && rivals.items[0].version > m->version)
-        return tarn_fail(TARN_UNSURE, "table \"%s\" no longer has the version that it would have made",
-                         m->step.entry.ref.name);
-    // A rival has taken the lost attempt's place. But a commit that moves no rows may leave no trace of its id.
-    if (rivals.count && moves_rows(&m->change)) c->in_doubt = false;
-    return tarn_change_rebase(&m->change, rivals, tarn_inspector_new(c->arena, c->engine, &m->change, newest));
+    if (c->state == IN_DOUBT && later.count) {
+        if (later.items[0].version > p->version)
+            return tarn_fail(TARN_UNSURE, "table \"%s\" no longer has the version that it would have made",
+                             p->step.entry.ref.name);
+        // That version is another writer's, unless this change has no rows: such a commit may not record its id.
+        if (changes_files(&p->change)) c->state = NOT_COMMITTED;
+    }
+    return tarn_change_rebase(&p->change, later, tarn_inspector_new(c->arena, c->engine, &p->change, newest));
 }
 
-/* Whether a step other than a stored table's commit is seen to have happened. */
-static tarn_error *has_happened(committer *c, const move *m, bool *out) {
-    const tarn_step *step = &m->step;
+/* Whether the catalog shows the effect of a create, drop or rename that is in doubt. */
+static tarn_error *has_happened(committer *c, const pending_step *p, bool *out) {
+    const tarn_step *step = &p->step;
     tarn_entry *found = NULL;
-    TRY(find(c, m->node->entry->name, step->entry.kind, &found));
-    if (m->writes && found && found->format == step->entry.format) {
+    TRY(find(c, p->node->entry->name, step->entry.kind, &found));
+    if (p->writes && found && found->format == step->entry.format) {
         tarn_snapshot *snapshot = NULL;
-        TRY(open_newest(c, m, found, &snapshot));
-        *out = tarn_text_equal(snapshot->table_id, m->change.draft->table_id);
-        if (!*out) c->in_doubt = false; // a rival has the name
-    } else if (m->node->is_dropped) {
-        *out = m->node->stored && (!found || !tarn_text_equal(found->id, step->entry.id));
+        TRY(open_newest(c, p, found, &snapshot));
+        *out = tarn_text_equal(snapshot->table_id, p->change.draft->table_id);
+        if (!*out) c->state = NOT_COMMITTED; // another writer's table has the name
+    } else if (p->node->is_dropped) {
+        *out = p->node->stored && (!found || !tarn_text_equal(found->id, step->entry.id));
     } else if (found && step->kind == TARN_RENAME_ENTRY) {
         *out = tarn_text_equal(found->id, step->entry.id);
-    } else if (found && step->kind == TARN_CREATE_ENTRY && !m->writes) {
-        *out = found->kind == step->entry.kind && tarn_text_equal(found->view.sql, m->node->entry->view.sql);
+    } else if (found && step->kind == TARN_CREATE_ENTRY && !p->writes) {
+        *out = found->kind == step->entry.kind && tarn_text_equal(found->view.sql, p->node->entry->view.sql);
     }
     return NULL;
 }
 
-/* Steps land together, so one witness is enough. A table is the surest, since no rival's can pass for it. */
+/* All steps commit atomically, so finding any one of them proves that the attempt landed. A table is the best proof,
+ * since it has an id that no other writer's has. A commit to an existing table is found by catch_up_table instead. */
 static tarn_error *look_for_lost_attempt(committer *c) {
-    const move *witness = &c->moves.items[c->moves.count - 1];
-    EACH(m, c->moves)
-        if (m->writes) witness = m;
-    return witness->newest ? NULL : has_happened(c, witness, &c->landed);
+    const pending_step *proof = &c->pending.items[c->pending.count - 1];
+    EACH(p, c->pending)
+        if (p->writes) proof = p;
+    bool is_found = false;
+    if (!proof->newest) TRY(has_happened(c, proof, &is_found));
+    if (is_found) note_committed(c);
+    return NULL;
 }
 
-/* Drops each CREATE ... IF NOT EXISTS that a rival has made needless. */
-static tarn_error *yield_to_rival_creates(committer *c) {
+/* Drops each CREATE ... IF NOT EXISTS that a concurrent commit has made needless. */
+static tarn_error *yield_to_concurrent_creates(committer *c) {
     size_t kept = 0;
-    EACH(m, c->moves) {
+    EACH(p, c->pending) {
         tarn_entry *found = NULL;
-        if (m->if_absent) TRY(find(c, m->step.entry.name, m->step.entry.kind, &found));
-        if (found)
-            m->node->is_dropped = c->advanced = true;
-        else
-            c->moves.items[kept++] = *m;
+        if (p->if_absent) TRY(find(c, p->step.entry.name, p->step.entry.kind, &found));
+        if (found) {
+            p->node->is_dropped = true;
+            c->has_news = true;
+        } else {
+            c->pending.items[kept++] = *p;
+        }
     }
-    c->moves.count = kept;
-    c->landed = kept == 0;
+    c->pending.count = kept;
+    if (!kept) note_committed(c); // there is nothing left to do
     return NULL;
 }
 
 static tarn_error *catch_up(committer *c, bool is_first) {
-    c->advanced = false;
-    if (c->in_doubt) TRY(look_for_lost_attempt(c));
-    EACH(m, c->moves)
-        if (m->newest && !c->landed) TRY(catch_up_table(c, m));
-    return is_first || c->in_doubt || c->landed ? NULL : yield_to_rival_creates(c);
+    c->has_news = false;
+    if (c->state == IN_DOUBT) TRY(look_for_lost_attempt(c));
+    EACH(p, c->pending)
+        if (p->newest && !is_committed(c)) TRY(catch_up_table(c, p));
+    return !is_first && c->state == NOT_COMMITTED ? yield_to_concurrent_creates(c) : NULL;
 }
 
 /* Publishes what the catalog has ratified, and tells it so. */
-static tarn_error *publish(committer *c, const move *m, tarn_snapshot *snapshot) {
+static tarn_error *publish(committer *c, const pending_step *p, tarn_snapshot *snapshot) {
     int64_t published_number = TARN_UNKNOWN;
     tarn_error *err = snapshot->format->settle(snapshot, c->engine, &published_number);
     tarn_catalog *catalog = c->txn->catalog;
     if (published_number != TARN_UNKNOWN && snapshot->ref.arbiter == TARN_BY_CATALOG)
-        tarn_warn_error(catalog->ops->published(catalog, &m->step.entry, published_number));
+        tarn_warn_error(catalog->ops->published(catalog, &p->step.entry, published_number));
     return err;
 }
 
 /* An Iceberg table's one ratified file is its metadata, which has nowhere to be published. */
-static size_t backlog_of(const move *m) {
-    return m->newest && !m->newest->metadata_url ? m->newest->ref.ratified.count : 0;
+static size_t backlog_of(const pending_step *p) {
+    return p->newest && !p->newest->metadata_url ? p->newest->ref.ratified.count : 0;
 }
 
-/* A conflict that no rival explains may be the catalog's answer to a backlog. That is tried once. */
+/* A catalog also answers "conflict" while too many commits are unpublished. So if no concurrent commit explains a
+ * conflict, there is one more attempt, with everything published first. */
 static void suspect_backlog(committer *c) {
-    EACH(m, c->moves)
-        if (backlog_of(m) && !c->must_publish) c->must_publish = c->advanced = true;
+    EACH(p, c->pending) {
+        if (!backlog_of(p) || c->backlog_limit == 1) continue;
+        c->backlog_limit = 1;
+        c->has_news = true;
+    }
 }
 
 static tarn_error *prepare(committer *c) {
-    EACH(m, c->moves) {
+    EACH(p, c->pending) {
         // A catalog stops ratifying while too many commits wait for writers that never came back to publish them.
-        if (backlog_of(m) >= (c->must_publish ? 1 : LONG_BACKLOG)) tarn_warn_error(publish(c, m, m->newest));
-        tarn_step step = m->step;
-        if (m->writes) {
+        if (backlog_of(p) >= c->backlog_limit) tarn_warn_error(publish(c, p, p->newest));
+        tarn_step step = p->step;
+        if (p->writes) {
             tarn_commit *commit = NEW(c->attempt, tarn_commit);
-            TRY(step.entry.format->prepare(m->newest, c->engine, c->attempt, &m->change, commit));
-            m->result = commit->result;
-            m->version = m->result->version;
+            TRY(step.entry.format->prepare(p->newest, c->engine, c->attempt, &p->change, commit));
+            p->result = commit->result;
+            p->version = p->result->version;
             step.commit = commit;
-            step.table = m->result;
-            step.before = m->newest;
+            step.table = p->result;
+            step.before = p->newest;
         }
         PUSH(c->attempt, &c->steps, step);
     }
     return tarn_interrupt_check();
 }
 
-/* Whether the commit's own file may be there. A new table's has a name that a rival's could have too. */
+/* Whether the attempt may have left its commit file. For a new table, the file of that name may be another writer's. */
 static bool may_have_left_file(tarn_arena *arena, const tarn_step *step) {
     if (step->kind == TARN_COMMIT_TABLE) return step->entry.ref.arbiter == TARN_BY_CATALOG;
     tarn_store *store = step->entry.ref.store;
@@ -203,7 +247,7 @@ static bool may_have_left_file(tarn_arena *arena, const tarn_step *step) {
     return is_ours;
 }
 
-/* Removes the files of an attempt that surely lost. */
+/* Removes the files of an attempt that is known not to have landed. */
 static void withdraw(committer *c) {
     tarn_interrupt interrupt = tarn_interrupt_swap((tarn_interrupt){0});
     EACH(step, c->steps) {
@@ -219,36 +263,40 @@ static void withdraw(committer *c) {
 
 static tarn_error *attempt(committer *c) {
     tarn_error *err = NULL;
-    if (!c->in_doubt || c->advanced) {
+    if (c->state == NOT_COMMITTED || c->has_news) {
         tarn_arena_release(c->attempt);
         c->steps = (tarn_steps){0};
         err = prepare(c);
-        if (err && err->code == TARN_UNSURE) err->code = TARN_IO; // of a file that no commit names yet
+        if (err && err->code == TARN_UNSURE) err->code = TARN_IO; // that doubt is about a file, not about the commit
     }
     if (!err) err = c->txn->catalog->ops->commit(c->txn->catalog, c->steps);
-    c->landed = !err;
-    if (err && err->code == TARN_UNSURE) c->in_doubt = true;
-    if (err && !c->in_doubt) withdraw(c);
+    if (!err) note_committed(c);
+    if (err && err->code == TARN_UNSURE) c->state = IN_DOUBT;
+    if (c->state == NOT_COMMITTED) withdraw(c);
     return err;
 }
 
-static tarn_error *decide(committer *c) {
+static tarn_error *run_rounds(committer *c) {
     TRY(catch_up(c, true));
     int lost_replies = 0;
     for (int attempts = 0;; attempts++) {
         tarn_error *refusal = attempt(c);
         if (!refusal) return NULL;
         bool is_conflict = refusal->code == TARN_CONFLICT;
-        if (!is_conflict && (refusal->code != TARN_UNSURE || ++lost_replies > MOST_LOST_REPLIES)) return refusal;
+        if (refusal->code == TARN_UNSURE) lost_replies++;
+        if (!is_conflict && (refusal->code != TARN_UNSURE || lost_replies > MOST_LOST_REPLIES)) return refusal;
         tarn_debug("commit attempt %d: %s", attempts + 1, refusal->message);
 
         tarn_error *err = tarn_back_off(attempts, FIRST_PAUSE_MS, LONGEST_PAUSE_MS);
         if (!err) err = catch_up(c, false);
-        if (is_conflict && !c->advanced) suspect_backlog(c);
-        // If no table has moved, the conflict is over a name, and would only happen again.
-        if (!err && !c->landed && is_conflict && (!c->advanced || attempts >= MOST_ATTEMPTS)) return refusal;
+        if (err || is_committed(c)) {
+            tarn_error_free(refusal);
+            return err;
+        }
+        if (is_conflict && !c->has_news) suspect_backlog(c);
+        // If no table has changed, the conflict is over a name, and would only happen again.
+        if (is_conflict && (!c->has_news || attempts >= MOST_ATTEMPTS)) return refusal;
         tarn_error_free(refusal);
-        if (err || c->landed) return err;
     }
 }
 
@@ -268,44 +316,43 @@ static tarn_error *sync_again(committer *c) {
     return disk->ops->sync(disk, folders);
 }
 
-/* What follows a commit that has landed. A failure here loses nothing: the next commit does it again. */
-static tarn_error *settle(committer *c, const move *m, tarn_snapshot *committed) {
-    if (!m->node->branch) tarn_lake_remember(c->txn->lake, committed);
-    tarn_error *err = publish(c, m, committed);
-    tarn_warn_error(tarn_uniform_follow(committed, c->engine, m->change.added));
+static tarn_error *post_commit(committer *c, const pending_step *p, tarn_snapshot *committed) {
+    if (!p->node->branch) tarn_lake_remember(c->txn->lake, committed);
+    tarn_error *err = publish(c, p, committed);
+    tarn_warn_error(tarn_uniform_follow(committed, c->engine, p->change.added));
     return err;
 }
 
-static tarn_error *follow_up(committer *c, const move *m) {
-    if (!c->in_doubt) return settle(c, m, m->result);
+static tarn_error *follow_up(committer *c, const pending_step *p) {
+    if (c->state == COMMITTED) return post_commit(c, p, p->result);
     // Which attempt landed is unknown, so the table is read again.
     tarn_entry *entry = NULL;
     tarn_snapshot *committed = NULL;
-    TRY(find(c, m->node->entry->name, TARN_TABLE, &entry));
+    TRY(find(c, p->node->entry->name, TARN_TABLE, &entry));
     if (!entry) return NULL;
-    TRY(open_newest(c, m, entry, &committed));
-    return settle(c, m, committed);
+    TRY(open_newest(c, p, entry, &committed));
+    return post_commit(c, p, committed);
 }
 
-static move move_of(committer *c, const tarn_pending *item, const char *user) {
-    move m = {.step = item->step, .node = item->node, .if_absent = item->if_absent};
+static pending_step pending_step_of(committer *c, const tarn_pending *item, const char *user) {
+    pending_step p = {.step = item->step, .node = item->node, .if_absent = item->if_absent};
     tarn_table *table = item->node->table;
-    if (!table) return m;
-    if (item->node->is_registered) m.step.table = table->change.base;
+    if (!table) return p;
+    if (item->node->is_registered) p.step.table = table->change.base;
     bool creates = item->step.kind == TARN_CREATE_ENTRY && !item->node->is_registered;
-    m.writes = creates || item->step.kind == TARN_COMMIT_TABLE;
-    if (!m.writes) return m;
+    p.writes = creates || item->step.kind == TARN_COMMIT_TABLE;
+    if (!p.writes) return p;
     LOCKED(&table->lock);
     const tarn_change *change = &table->change;
-    m.change = *change;
-    m.change.deletions = (__typeof__(change->deletions)){0};
-    EACH(deletion, change->deletions) PUSH(c->arena, &m.change.deletions, *deletion);
-    m.change.user = change->user ?: user;
-    m.change.operation = change->operation ?: "WRITE";
-    m.step.lineage = tarn_node_lineage(c->arena, item->node, &m.change);
-    m.newest = change->base;
-    m.if_absent &= tarn_text_equal(m.change.operation, "CREATE TABLE") && !moves_rows(change);
-    return m;
+    p.change = *change;
+    p.change.deletions = (__typeof__(change->deletions)){0};
+    EACH(deletion, change->deletions) PUSH(c->arena, &p.change.deletions, *deletion);
+    p.change.user = change->user ?: user;
+    p.change.operation = change->operation ?: "WRITE";
+    p.step.lineage = tarn_node_lineage(c->arena, item->node, &p.change);
+    p.newest = change->base;
+    p.if_absent &= tarn_text_equal(p.change.operation, "CREATE TABLE") && !changes_files(change);
+    return p;
 }
 
 static tarn_error *plan(committer *c) {
@@ -322,16 +369,16 @@ static tarn_error *plan(committer *c) {
     TRY(tarn_txn_check_plan(txn, items));
     const char *user = NULL;
     tarn_warn_error(txn->catalog->ops->user(txn->catalog, c->arena, &user));
-    EACH(item, items) PUSH(c->arena, &c->moves, move_of(c, item, user));
+    EACH(item, items) PUSH(c->arena, &c->pending, pending_step_of(c, item, user));
     return NULL;
 }
 
 /* No statement has counted the rows that a replacement removes. */
 static tarn_error *count_replaced_rows(committer *c) {
-    EACH(m, c->moves) {
-        if (!m->change.replaces || !m->change.base) continue;
-        tarn_row_counts replaced, *counts = &m->change.counts;
-        TRY(tarn_count_difference(m->change.base, NULL, c->engine, &replaced));
+    EACH(p, c->pending) {
+        if (!p->change.replaces || !p->change.base) continue;
+        tarn_row_counts replaced, *counts = &p->change.counts;
+        TRY(tarn_count_difference(p->change.base, NULL, c->engine, &replaced));
         counts->deleted = replaced.deleted == TARN_UNKNOWN ? TARN_UNKNOWN : counts->deleted + replaced.deleted;
     }
     return NULL;
@@ -348,26 +395,29 @@ tarn_error *tarn_txn_commit(tarn_txn *txn, tarn_engine *engine, tarn_arena *aren
     TRY(tarn_lake_check_process(txn->lake));
     SCOPED(tarn_arena) scratch = {0};
     SCOPED(tarn_arena) latest = {0};
-    committer c = {.txn = txn, .engine = engine, .arena = &scratch, .attempt = &latest};
+    committer c = {.txn = txn, .engine = engine, .arena = &scratch, .attempt = &latest, .backlog_limit = LONG_BACKLOG};
     *out = (tarn_receipts){0};
     TRY(plan(&c));
     TRY(count_replaced_rows(&c));
-    tarn_error *err = c.moves.count ? decide(&c) : NULL;
-    if (!err && c.in_doubt) err = sync_again(&c);
-    if (err && c.in_doubt) txn->state = TARN_TXN_IN_DOUBT;
-    if (err) return c.in_doubt ? unresolved(err) : err;
+    tarn_error *err = c.pending.count ? run_rounds(&c) : NULL;
+    if (!err && c.state == COMMITTED_AFTER_DOUBT) err = sync_again(&c);
+    if (err && c.state == NOT_COMMITTED) return err;
+    if (err) {
+        txn->state = TARN_TXN_IN_DOUBT;
+        return unresolved(err);
+    }
     txn->state = TARN_TXN_COMMITTED;
 
     tarn_interrupt interrupt = tarn_interrupt_swap((tarn_interrupt){0}); // it is too late to stop
-    EACH(m, c.moves) {
-        if (!m->writes) continue;
-        const char *name = tarn_name_text(arena, m->node->entry->name);
-        PUSH(arena, out, (tarn_receipt){name, m->version, m->change.counts});
-        err = follow_up(&c, m);
+    EACH(p, c.pending) {
+        if (!p->writes) continue;
+        const char *name = tarn_name_text(arena, p->node->entry->name);
+        PUSH(arena, out, (tarn_receipt){name, p->version, p->change.counts});
+        err = follow_up(&c, p);
         if (err)
             tarn_warn_error(
                 tarn_error_context(err, "tidying up after the commit to table \"%s\", which succeeded", name));
-        if (m->step.lineage) tarn_txn_report(txn, m->step.lineage, m->version);
+        if (p->step.lineage) tarn_txn_report(txn, p->step.lineage, p->version);
     }
     tarn_interrupt_swap(interrupt);
     return NULL;
