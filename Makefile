@@ -1,6 +1,7 @@
 # make                 the Python package's library; then use build/bin/tarn and build/bin/python
 # make run             the bicycle shop example
 # make test            test-c, test-sql, test-settings and test-python
+# make test-all        test and test-interop in their long forms: every fault, seed, script and variant; it takes hours
 # make test-interop    tests against Spark and third-party servers
 # make test-packaging  tests of pip install, the wheel and the installed C library
 # make bench           bench-load, -races, -cloud, -server, -sync and -policies; FLAGS="--scale 0.1" for a quick look
@@ -11,7 +12,7 @@
 # make lint, format    checks the source, or formats it
 # make wheel           a wheel in dist/ that needs no system package
 # make standalone      libtarn.so and the executable, without Python; `make install [PREFIX=...]` installs them
-# make sanitize        the same under ASan and UBSan; SANITIZE=1 runs test-c and test-sql there
+# make sanitize        the same under ASan and UBSan; SANITIZE=1 runs test-c, test-sql and test-python so
 #
 # Each target installs what it lacks. ONLY=... picks tests. LOCK=FILE is held while compiling, for checkouts that
 # share a machine.
@@ -26,11 +27,11 @@ MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
 .SILENT:
 .PHONY: all run standalone sanitize install wheel bench bench-load bench-server format clean lint lint-style lint-tidy \
-    fuzz coverage test test-c test-sql test-settings test-python test-interop test-packaging test-threads
+    fuzz coverage test test-all test-c test-sql test-settings test-python test-interop test-packaging test-threads sanitized-module
 
 venv = $(shell $(PYTHON) tools/cache.py venv)
 ninja = $(if $(LOCK),flock $(LOCK)) ninja -j $(JOBS) -C
-pytest = build/bin/python -m pytest -q $(if $(ONLY),-k '$(ONLY)') $(FLAGS)
+pytest = build/$(if $(SANITIZE),sanitized/)bin/python -m pytest -q $(if $(ONLY),-k '$(ONLY)') $(FLAGS)
 c_files = $(shell find src include tests examples -name '*.[ch]' -o -name '*.[ch]pp')
 
 # Building
@@ -58,6 +59,7 @@ clean:
 
 options_module = -DTARN_PYTHON=ON
 options_sanitize = -DTARN_SANITIZE=ON
+options_module-sanitize = $(options_module) $(options_sanitize)
 options_threads = -DTARN_SANITIZE_THREADS=ON
 # CMake leaves out the standard where it is the default of g++, and that of clang is older.
 options_tidy = -DTARN_PYTHON=ON -DTARN_WERROR=OFF -DCMAKE_CXX_FLAGS=-std=gnu++17
@@ -75,6 +77,9 @@ python-%: | packages-build
 # Testing
 
 test: test-c test-sql test-settings test-python
+
+test-all:
+	TARN_TEST_ALL=1 $(MAKE) test test-interop
 
 # ONLY=FOLDER or ONLY=FOLDER/test_NAME
 c_tree = build/$(if $(SANITIZE),sanitize,standalone)
@@ -98,10 +103,14 @@ test-sql: $(sql_tree)/build.ninja
 test-settings:
 	$(MAKE) test-sql FLAGS="--tag unusual_settings $(FLAGS)"
 
-# ONLY=an expression for pytest's -k
-test-python: all packages-locales python-test
+# ONLY=an expression for pytest's -k; FILES=some folders or files
+test-python: all packages-locales python-test $(if $(SANITIZE),sanitized-module)
 	$(ninja) build/module sqllogictest
-	$(pytest) $(if $(ONLY),,-n $(JOBS)) tests/python
+	$(pytest) $(if $(ONLY),,-n $(JOBS)) $(or $(FILES),tests/python)
+
+sanitized-module: build/module-sanitize/build.ninja
+	$(ninja) build/module-sanitize tarn
+	tools/stage "$(venv)" sanitized
 
 test-interop: all packages-postgres python-test python-dbt build/standalone/build.ninja
 	$(ninja) build/module sqllogictest
@@ -121,7 +130,7 @@ fuzz: all build/fuzz/build.ninja
 
 # ONLY=FOLDER lists the lines there that never ran
 coverage:
-	$(PYTHON) tools/coverage.py build/sanitize $(ONLY)
+	$(PYTHON) tools/coverage.py $(ONLY)
 
 bench: bench-load bench-races bench-cloud bench-server bench-sync bench-policies
 

@@ -5,6 +5,8 @@ from pathlib import Path
 
 # For installers, which need the user's proxies and package settings.
 USER_ENVIRONMENT = dict(os.environ)
+# Tables that other engines wrote: see CONTRIBUTING.md.
+CORPUS = Path(folder).resolve() if (folder := os.environ.get("TARN_TEST_CORPUS")) else None
 
 SETTINGS = ("ARM_", "AWS_", "AZURE_", "CLOUDSDK_", "DATABRICKS_", "GCE_", "GOOGLE_", "PYICEBERG_", "TARN_")
 SWITCHES = {

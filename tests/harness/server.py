@@ -178,4 +178,8 @@ def _run(folder, arguments, environment):
             [url] = [json.loads(line)["url"] for line in log.read_text().splitlines() if '"listening"' in line]
             yield Running(process, url, folder / "lake", log, credential)
         finally:
+            if "ASAN_OPTIONS" in os.environ:  # a process that is killed records no coverage
+                process.terminate()
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    process.wait(10)
             process.kill()

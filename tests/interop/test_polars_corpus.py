@@ -1,17 +1,15 @@
-"""Tables that other engines wrote, through `tarn.scan`. The corpus is kept beside the checkout, not in it."""
+"""Tables that other engines wrote, through `tarn.scan`."""
 
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from harness import polars_readers
+from harness.isolation import CORPUS
 
-CORPUS = Path(__file__).parents[3] / "shared/corpus"
 
-
-@pytest.mark.skipif(not CORPUS.is_dir(), reason="there is no conformance corpus in ../shared/corpus")
+@pytest.mark.skipif(not CORPUS, reason="TARN_TEST_CORPUS names no folder")
 @pytest.mark.parametrize("reader", ["preferring_files", "through_duckdb"])
 def test_every_table_of_the_corpus_scans_right(reader):
     command = [sys.executable, "-B", CORPUS / "check.py", CORPUS, "--reader", f"{polars_readers.__file__}:{reader}"]

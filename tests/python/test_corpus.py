@@ -1,15 +1,14 @@
-"""Tables that other engines wrote. The corpus is kept beside the checkout, not in it."""
+"""Tables that other engines wrote."""
 
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
-CORPUS = Path(__file__).parents[2].parent / "shared/corpus"
+from harness.isolation import CORPUS
 
 
-@pytest.mark.skipif(not CORPUS.is_dir(), reason="there is no conformance corpus in ../shared/corpus")
+@pytest.mark.skipif(not CORPUS, reason="TARN_TEST_CORPUS names no folder")
 @pytest.mark.parametrize("format", ["delta", "iceberg"])
 def test_every_table_of_the_corpus_reads_right(format):
     command = [sys.executable, "-B", CORPUS / "check.py", CORPUS, f"{format}-*"]
