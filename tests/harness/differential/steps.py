@@ -287,6 +287,8 @@ def drop_column(run):
     if not (refusal or after.is_delta) and within & {column_id for column_id, _ in after.past_partitioning}:
         refusal = Perhaps("are still partitioned by it")
     siblings(after, path).remove(path[-1])
+    if not refusal and after.is_delta and len(after.columns) == len(after.partitioning):
+        refusal = "needs a column that is not a partition column"
     run.alter(f"DROP COLUMN {path_sql(path)}", after, refusal)
     run.dropped_name = path[-1].name
 
