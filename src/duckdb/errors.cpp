@@ -1,6 +1,9 @@
 #include "duckdb/internal/errors.hpp"
 #include "duckdb/internal/settings.hpp"
 
+#include <duckdb/catalog/catalog_search_path.hpp>
+#include <duckdb/main/client_data.hpp>
+
 namespace tarn {
 
 namespace {
@@ -55,6 +58,9 @@ tarn_error *Operation::ConnectAnother(tarn_engine *engine, duckdb_connection *ou
             lent->context->config.user_settings = operation.context.config.user_settings;
         } else {
             NeutraliseSettings(*lent->context);
+            // Before the default database, where a user's macro may have the name of a built-in function.
+            ClientData::Get(*lent->context)
+                .catalog_search_path->Set({{SYSTEM_CATALOG, DEFAULT_SCHEMA}}, CatalogSetPathType::SET_DIRECTLY);
         }
         if (!operation.reads_ahead) SetForSession(*lent->context, "read_ahead_depth", "0");
         *out = reinterpret_cast<duckdb_connection>(lent.release());

@@ -87,8 +87,9 @@ static tarn_error *column_value(const load_job *job, input_run run, const load_c
         if (field) from = field->type;
         value = field ? FORMAT(job, "c%td", field - run.first->fields.items + 1) : FORMAT(job, "NULL::%s", from->sql);
         // A view's column may have a collation, which no cast removes, and under which different keys would match.
+        // The names are qualified, since users who come from Oracle or Snowflake often have a macro "decode".
         if (job->call->relation && !job->call->request->rereadable && from->id == DUCKDB_TYPE_VARCHAR)
-            value = FORMAT(job, "decode(encode(%s))", value);
+            value = FORMAT(job, "system.main.decode(system.main.encode(%s))", value);
     }
     TRY(tarn_load_cast(job->arena, value, from, column, place, out));
     if (column->loses_empty_text && may_have_empty_text(job, run)) *out = unless_empty(job, run, column, *out, place);

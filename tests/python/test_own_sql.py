@@ -42,6 +42,19 @@ def test_a_spliced_update_ignores_the_default_order(lake, variant):
     assert sorted(rows(lake, "SELECT id, v FROM t WHERE v > 0")) == [(5, 5), (6, 6), (7, 7)]
 
 
+def test_an_edit_ignores_a_macro_named_like_a_built_in_function(lake):
+    lake.sql("CREATE TABLE t AS SELECT i id, md5(i::TEXT) pad, 'old' v FROM range(130000) r(i)")
+    lake.sql("CREATE MACRO memory.encode(text) AS 'the same for all'")
+    lake.sql("UPDATE t SET v = 'new' WHERE id = 5")
+    assert rows(lake, "SELECT id FROM t WHERE v = 'new'") == [(5,)]
+
+
+def test_a_written_relation_ignores_a_macro_named_decode(lake):
+    lake.sql("CREATE TEMP MACRO decode(value, search, result) AS if(value = search, result, value)")
+    lake.write("t", lake.sql("SELECT decode('a', 'a', 'b') AS v"))
+    assert rows(lake, "FROM t") == [("b",)]
+
+
 def test_partitions_ignore_the_default_collation_and_the_calendar(lake, variant):
     lake.sql(f"CREATE TABLE t (name TEXT, moment TIMESTAMPTZ, n INT) PARTITIONED BY (name) WITH ({variant.with_})")
     lake.sql("SET GLOBAL default_collation = 'nocase'; SET GLOBAL Calendar = 'buddhist'")
