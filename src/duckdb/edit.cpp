@@ -1,6 +1,7 @@
 // DELETE, UPDATE and MERGE. One operator routes each row to its clause, marks the stored rows that go, and spools the
 // rows that come. C then writes the files.
 #include "duckdb/internal/lineage.hpp"
+#include "duckdb/internal/long_values.hpp"
 #include "duckdb/internal/rows.hpp"
 #include "duckdb/internal/write_operator.hpp"
 
@@ -36,11 +37,21 @@ LentRows SpoolOf(const tarn_schema &schema) {
     return rows;
 }
 
+shared_ptr<LongValues> LongValuesOf(ClientContext &context, const LentRows &rows) {
+    vector<idx_t> columns;
+    for (idx_t i = 0; i < rows.types.size(); i++) {
+        if (LongValues::CanHold(rows.types[i])) columns.push_back(i);
+    }
+    return make_shared_ptr<LongValues>(context, std::move(columns));
+}
+
 struct EditState : WriteState {
-    EditState(ClientContext &context, const tarn_schema &schema) : rows(SpoolOf(schema)), spool(context, rows.types) {}
+    EditState(ClientContext &context, const tarn_schema &schema)
+        : rows(SpoolOf(schema)), long_values(LongValuesOf(context, rows)), spool(context, rows.types) {}
 
     LentRows rows;
-    mutex lock; // guards all below
+    shared_ptr<LongValues> long_values; // of the spool
+    mutex lock;                         // guards all below
     Arena arena;
     tarn_edit *edit = nullptr;
     ColumnDataCollection spool; // goes to disk past the memory limit
@@ -136,9 +147,10 @@ public:
         Operation operation(context);
         state.rows.estimated_count = state.spool.Count();
         state.rows.plan = [&](PhysicalPlanGenerator & planner) -> auto & {
-            return planner.Make<PhysicalColumnDataScan>(state.rows.types, PhysicalOperatorType::COLUMN_DATA_SCAN,
-                                                        state.spool.Count(),
-                                                        optionally_owned_ptr<ColumnDataCollection>(state.spool));
+            auto &scan = planner.Make<PhysicalColumnDataScan>(state.rows.types, PhysicalOperatorType::COLUMN_DATA_SCAN,
+                                                              state.spool.Count(),
+                                                              optionally_owned_ptr<ColumnDataCollection>(state.spool));
+            return PlanPutBack(planner, scan, state.long_values, state.long_values->columns);
         };
         Check(tarn_edit_apply(state.edit, &operation, state.rows.Sql(operation.arena), state.inserted,
                               &state.changed_rows));
@@ -173,6 +185,7 @@ private:
         } else {
             thread.inserted += NumericCast<int64_t>(row.size());
         }
+        state.long_values->SetAside(row);
         thread.spool.Append(row);
     }
 

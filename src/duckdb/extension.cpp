@@ -17,6 +17,7 @@ void Load(ExtensionLoader &loader) {
     loader.SetDescription("Delta and Iceberg tables by name");
     RegisterCatalog(loader.GetDatabaseInstance());
     RegisterFileSystem(loader.GetDatabaseInstance());
+    RegisterLongValues(loader.GetDatabaseInstance());
     RegisterScans(loader);
     RegisterRows(loader);
     RegisterProcedures(loader);

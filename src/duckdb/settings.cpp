@@ -1,5 +1,6 @@
 #include "duckdb/internal/settings.hpp"
 
+#include <duckdb/main/client_context_state.hpp>
 #include <duckdb/parser/parser.hpp>
 
 namespace tarn {
@@ -37,6 +38,13 @@ constexpr NeutralSetting NEUTRAL_SETTINGS[] = {
     {"scalar_subquery_error_on_multiple_rows"},
 };
 
+struct OwnSqlState : ClientContextState {
+    static OwnSqlState &Of(ClientContext &context) {
+        return *context.registered_state->GetOrCreate<OwnSqlState>("tarn_own_sql");
+    }
+    int depth = 0; // scopes nest
+};
+
 } // namespace
 
 // SET would cost a statement for each, and lock_configuration forbids it.
@@ -54,6 +62,11 @@ void SetForSession(ClientContext &context, const char *name, const char *value) 
 
 void NeutraliseSettings(ClientContext &context) {
     for (auto &setting : NEUTRAL_SETTINGS) SetForSession(context, setting.name, setting.value);
+    OwnSqlState::Of(context).depth++;
+}
+
+bool RunsOwnSql(ClientContext &context) {
+    return OwnSqlState::Of(context).depth > 0;
 }
 
 BoundStatement BindOwnSql(ClientContext &context, optional_ptr<Binder> parent, const char *sql) {
@@ -71,6 +84,7 @@ NeutralScope::NeutralScope(ClientContext &context) : context(context), users(con
 
 NeutralScope::~NeutralScope() {
     context.config.user_settings = users;
+    OwnSqlState::Of(context).depth--;
 }
 
 } // namespace tarn

@@ -34,6 +34,44 @@ def test_a_table_of_long_texts_larger_than_memory_is_loaded_scanned_and_merged(t
         assert largest_row_group(lake) < 1.1 * ROW_GROUP_BYTES
 
 
+def test_a_source_of_long_texts_as_large_as_memory_is_merged(tmp_path):
+    def save(name, ids, letter):
+        with (tmp_path / name).open("w") as file:
+            file.write("id,doc\n")
+            file.writelines(f"{i},{f'{letter}{i:09}' * (TEXT_BYTES // 10)}\n" for i in ids)
+        return tmp_path / name
+
+    with tarn.connect(str(tmp_path / "lake"), memory_limit="300MB", threads=1) as lake:
+        lake.load("t", save("a.csv", range(6000), "a"))
+        assert lake.load("t", tmp_path / "a.csv", key="id", dry_run=True).unchanged == 6000
+        report = lake.load("t", save("b.csv", range(3000, 9000), "b"), key="id")
+        assert (report.inserted, report.updated) == (3000, 3000)
+        right = f"doc = repeat(printf('%s%09d', if(id < 3000, 'a', 'b'), id), {TEXT_BYTES // 10})"
+        assert lake.sql(f"SELECT count(*), count(DISTINCT id) FILTER ({right}) FROM t").fetchall() == [(9000, 9000)]
+
+
+def test_long_values_come_through_joins_and_sorts_as_in_a_native_table(lake, variant):
+    """The short blobs look like the tokens that stand for long values, and some texts are longer than a block."""
+    values = """
+        SELECT i AS id, if(i % 7 = 0, NULL, repeat(md5((i + {0})::VARCHAR), [1, 255, 256, 9000, 3][i % 5 + 1])) AS doc,
+            if(i % 2 = 0, unhex('ff' || printf('%02x', i % 256) || repeat('00', 7)), encode(doc)) AS data
+        FROM range({0}, {0} + 200) r(i)"""
+    lake.sql(f"CREATE TABLE lake.main.t WITH ({variant.with_}) AS {values.format(0)}")
+    lake.sql("CREATE TABLE memory.main.t AS FROM lake.main.t")
+    for table in ("lake.main.t", "memory.main.t"):
+        lake.sql(f"""
+            MERGE INTO {table} t USING ({values.format(100)} ORDER BY -i) s ON t.id = s.id
+            WHEN MATCHED AND t.doc < s.doc THEN UPDATE SET doc = s.doc || t.doc, data = s.data
+            WHEN NOT MATCHED THEN INSERT
+            WHEN NOT MATCHED BY SOURCE AND t.id < 50 THEN UPDATE SET doc = upper(t.doc);
+            UPDATE {table} t SET data = s.data FROM ({values.format(30)}) s WHERE t.id = s.id AND t.doc <> s.doc;
+            UPDATE {table} t SET data = s.data FROM ({values.format(0)}) s WHERE lower(t.doc) = lower(s.doc)
+        """)
+    lake.optimize("t", sort_by="id DESC")
+    digests = "SELECT id, md5(doc), md5(data) FROM {}.main.t ORDER BY id"
+    assert lake.sql(digests.format("lake")).fetchall() == lake.sql(digests.format("memory")).fetchall()
+
+
 @pytest.mark.parametrize(("updates", "rows_each"), [(1, 1000), (3, 600)])
 def test_updates_in_place_do_not_grow_a_row_group_without_bound(lake, updates, rows_each):
     lake.sql("CREATE TABLE t AS SELECT i AS id, md5(i::VARCHAR) AS ballast, '' AS doc FROM range(150000) t(i)")

@@ -10,6 +10,8 @@ namespace tarn {
 void RegisterCatalog(DatabaseInstance &db);
 // Serves tables' files in the cloud, and plain cloud URLs too after `SET tarn_cloud_paths = true`.
 void RegisterFileSystem(DatabaseInstance &db);
+// Has the joins and sorts of Tarn's own SQL, and of edits, set long values aside.
+void RegisterLongValues(DatabaseInstance &db);
 void RegisterScans(ExtensionLoader &loader);
 void RegisterRows(ExtensionLoader &loader);
 void RegisterProcedures(ExtensionLoader &loader);

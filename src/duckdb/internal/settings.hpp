@@ -7,6 +7,8 @@
 namespace tarn {
 
 void NeutraliseSettings(ClientContext &context);
+// Whether its settings are neutralised, for good or by a scope.
+bool RunsOwnSql(ClientContext &context);
 // As SET SESSION. A null value is DuckDB's default. Does nothing if the setting's extension isn't loaded.
 void SetForSession(ClientContext &context, const char *name, const char *value);
 
