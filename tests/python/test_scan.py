@@ -171,6 +171,12 @@ def test_a_scan_has_the_search_path_and_a_view_the_zone_of_its_threads_connectio
     assert frame.collect()["nested"].dtype == pl.List(pl.Struct({"t": pl.Datetime("us", "UTC")}))
 
 
+def test_a_timestamp_without_a_zone_is_in_the_threads_zone_as_in_sql(lake):
+    lake.sql("CREATE TABLE t AS SELECT 1 AS a; INSERT INTO t VALUES (2); SET TimeZone = 'Asia/Tokyo'")
+    [(local,)] = lake.sql("SELECT min(timestamp)::TIMESTAMP FROM tarn_history('t')").fetchall()
+    assert lake.scan("t", timestamp=local).collect().rows() == [(1,)]
+
+
 def in_another_thread(function, *arguments, **named):
     with ThreadPoolExecutor(1) as pool:
         return pool.submit(function, *arguments, **named).result()

@@ -55,12 +55,15 @@ class _TableScan(LazyFrameResolver):
     reads in its transaction while one is open."""
 
     def __init__(self, session: Session, table: str, as_of: Mapping[str, object]) -> None:
-        self._session, self._table, self._as_of = session, table, as_of
+        self._session, self._table, self._as_of = session, table, dict(as_of)
         self._owner = session.connection()._session
         self._knows_its_query = queries.can_tell_apart()
         may_be_view = not as_of and "/" not in table
-        self._source = _sql.call("query_table" if may_be_view else "tarn_scan", table, **as_of)
         with translated(), session.new_connection(self._owner, queries.open_transaction(self._owner)) as connection:
+            if "timestamp" in as_of:  # one without a zone is in the thread's, as in SQL
+                with_zone = f"SELECT {_sql.literal(as_of['timestamp'])}::TIMESTAMPTZ::VARCHAR"
+                [(self._as_of["timestamp"],)] = connection.execute(with_zone).fetchall()
+            self._source = _sql.call("query_table" if may_be_view else "tarn_scan", table, **self._as_of)
             # The name keeps its meaning after a USE. A view's dates depend on the zone, as they do in SQL.
             [(path, zone)] = connection.execute(
                 "SELECT current_setting('search_path'), current_setting('TimeZone')"
