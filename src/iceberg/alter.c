@@ -15,7 +15,8 @@ static tarn_error *refuse(tarn_iceberg_draft *draft, const tarn_field *column, c
 }
 
 #define UPGRADE_HINT "Set the table property 'format-version' = '3' first."
-#define REWRITE_HINT "Rewrite the table with CREATE OR REPLACE TABLE and a cast."
+#define REWRITE_HINT \
+    "Rewrite the table with CREATE OR REPLACE TABLE and a cast. WITH ('tarn.inherit' = true) keeps its settings."
 
 // "Schema Evolution", the table of valid promotions
 static tarn_error *check_promotion(tarn_iceberg_draft *draft, const tarn_field *from, const tarn_type *to) {

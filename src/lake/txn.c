@@ -115,8 +115,10 @@ tarn_error *tarn_txn_open_table(tarn_txn *txn, tarn_engine *engine, tarn_strings
         return tarn_fail(TARN_INVALID, "cannot read an earlier version of table \"%s\": this transaction created it",
                          node->entry->ref.name);
     if (node->branch)
-        return tarn_fail(TARN_INVALID, "cannot read table \"%s\" at both \"%s\" and another version",
-                         node->stored->ref.name, node->branch);
+        return tarn_error_hint(tarn_fail(TARN_INVALID, "cannot read table \"%s\" at both \"%s\" and another version",
+                                         node->stored->ref.name, node->branch),
+                               "Name the table alone to read any branch's version. To take a branch back, drop it, and "
+                               "create it again at that version.");
     OWNED(tarn_snapshot) snapshot = NULL;
     TRY(tarn_lake_open_snapshot(txn->lake, engine, node->stored, as_of, &snapshot));
     LOCKED(&txn->lock);

@@ -157,6 +157,9 @@ static tarn_error *infer(load_job *job, load_column *column) {
         const load_field *field = load_is_text(input) ? NULL : tarn_load_field_of(input, column);
         if (field && field->type->id != DUCKDB_TYPE_SQLNULL) TRY(unite(job, &sql, field->type->sql));
     }
+    // A column that is empty today gives no reason to change the type that it had.
+    EACH(replaced, job->replaced_types)
+        if (!sql && !strcasecmp(replaced->key, column->name)) sql = replaced->value;
     column->type =
         tarn_load_storable_type(job->arena, tarn_load_type(job->arena, sql ? sql : "VARCHAR"), job->has_nanoseconds);
     return NULL;
@@ -175,10 +178,21 @@ static const char *wider_type(const load_job *job, const load_type *type, const 
     return digits + scale > 38 ? NULL : FORMAT(job, "DECIMAL(%d,%d)", digits + scale, scale);
 }
 
+/* Iceberg neither changes a decimal's scale nor makes one of an integer. */
+static bool needs_rewrite(const load_job *job, const load_type *from, const load_type *to) {
+    if (!tarn_text_equal(job->format, "iceberg") || !to->precision) return false;
+    return !from->precision || from->scale != to->scale;
+}
+
 static const char *widening_hint(const load_job *job, const load_column *column, const load_evidence *seen) {
     if (!column->is_stored) return "Correct the value, or give the column a wider type with --type.";
     const char *wider = wider_type(job, column->type, seen), *anew = "load all the data again with --replace";
     if (!wider) return FORMAT(job, "Correct the value, or %s.", anew);
+    if (needs_rewrite(job, column->type, tarn_load_type(job->arena, wider)))
+        return FORMAT(job,
+                      "Correct the value, or widen the column by rewriting the table: CREATE OR REPLACE TABLE %1$s "
+                      "WITH ('tarn.inherit' = true) AS SELECT * REPLACE (%2$s::%3$s AS %2$s) FROM %1$s",
+                      job->call->request->table, column->sql, wider);
     return FORMAT(job, "Correct the value, widen the column with ALTER TABLE %s ALTER %s TYPE %s, or %s.",
                   job->call->request->table, column->sql, wider, anew);
 }

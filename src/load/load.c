@@ -199,7 +199,11 @@ static tarn_error *attempt(load_session *session, load_job *job, tarn_arena *are
     load_job *outer = tarn_load_reader_swap(job);
     tarn_error *err = load_in_transaction(session, job, arena, report);
     tarn_load_reader_swap(outer);
-    if (!owns_transaction) return err;
+    if (!owns_transaction) {
+        // The caller may go on and commit. Half a load must not land then, such as a batch's claim without its rows.
+        if (err && job->has_changes) clean_up(job->engine, "SELECT error('a load failed')");
+        return err;
+    }
 
     bool has_written =
         job->columns.count || (job->source && (job->settings->overwrite || job->settings->delete_missing));

@@ -42,6 +42,16 @@ static tarn_error *read_columns(load_job *job) {
     return NULL;
 }
 
+static tarn_error *read_replaced_types(load_job *job) {
+    enum { NAME, TYPE };
+    OWNED(tarn_rows) rows = NULL;
+    TRY(tarn_engine_query(job->engine, FORMAT(job, "DESCRIBE %s", job->table), NO_PARAMETERS, &rows));
+    while (tarn_rows_next(rows))
+        tarn_properties_set(job->arena, &job->replaced_types, tarn_cell_text(job->arena, tarn_rows_cell(rows, NAME)),
+                            tarn_cell_text(job->arena, tarn_rows_cell(rows, TYPE)));
+    return NULL;
+}
+
 typedef struct {
     const char *format, *location;
     int64_t version;
@@ -97,7 +107,7 @@ tarn_error *tarn_load_find_table(load_job *job) {
     job->has_nanoseconds =
         job->creates && tarn_text_equal(tarn_properties_get(&job->settings->properties, "format-version"), "3");
     EACH(feature, table.features) job->has_nanoseconds |= !strcmp(*feature, "format-version 3");
-    if (job->creates) return NULL;
+    if (job->creates) return job->exists ? read_replaced_types(job) : NULL;
     TRY(read_columns(job));
     mark_generated(job, json_object_get(json, "columns"));
     return NULL;
@@ -124,6 +134,7 @@ tarn_error *tarn_load_claim_batch(load_job *job, bool *out) {
             FORMAT(job, "SELECT claimed::BIGINT FROM tarn_claim_batch(%s, %s, %" PRId64 ")", name_literal(job),
                    tarn_sql_literal(job->arena, settings->batch_application), settings->batch_version);
         TRY(tarn_engine_i64(job->engine, sql, &claimed));
+        job->has_changes |= claimed;
     }
     *out = claimed;
     return NULL;

@@ -59,12 +59,16 @@ tarn_error *tarn_load_check_not_empty(load_job *job) {
     if (settings->allow_empty) return NULL;
     if (settings->delete_missing && !job->source_rows)
         return REFUSE(hint, "cannot use --delete-missing with an empty source: it would delete every row");
-    if (!job->exists || job->call->relation || !(settings->overwrite || settings->replace)) return NULL;
+    if (!job->exists || job->call->relation) return NULL;
+    bool changes_unmatched = tarn_load_reaches_all_rows(settings->clauses);
+    if (!settings->overwrite && !settings->replace && !changes_unmatched) return NULL;
     bool has_rows;
     int64_t stored = 0;
     TRY(has_source_rows(job, &has_rows));
     if (!has_rows) TRY(on_stored_rows(job, "SELECT count(*)", where_condition(job), &stored));
     if (!stored) return NULL;
+    if (changes_unmatched)
+        return REFUSE(hint, "cannot use NOT MATCHED BY SOURCE with an empty source: no stored row would be matched");
     return REFUSE(hint, "cannot use %s with an empty source: it would delete %" PRId64 " row%s",
                   settings->replace ? "--replace" : "--overwrite", stored, stored == 1 ? "" : "s");
 }
@@ -293,6 +297,7 @@ static tarn_error *change_rows(load_job *job, tarn_load_report *report) {
 
 tarn_error *tarn_load_write(load_job *job, tarn_load_report *report) {
     load_announce(job, job->settings->dry_run ? "comparing" : merges(job) ? "merging" : "writing");
+    job->has_changes |= !job->settings->dry_run;
     if (job->creates) return create(job, report);
     TRY(add_columns(job));
     TRY(change_rows(job, report));

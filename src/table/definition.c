@@ -86,7 +86,8 @@ static tarn_error *widen_column(tarn_arena *arena, tarn_field *field, const tarn
     if (tarn_text_equal(from, to)) return NULL;
     if (!tarn_type_widens(&field->type, type)) {
         tarn_error *err = refuse(arena, "change", field, tarn_text_format(arena, "%s does not widen to %s", from, to));
-        return tarn_error_hint(err, "Rewrite the table with CREATE OR REPLACE TABLE and a cast.");
+        return tarn_error_hint(err, "Rewrite the table with CREATE OR REPLACE TABLE and a cast. WITH ('tarn.inherit' = "
+                                    "true) keeps its settings.");
     }
     field->initial_default = tarn_value_widen(field->initial_default, &field->type, type);
     field->type = *type;

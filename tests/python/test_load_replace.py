@@ -5,7 +5,9 @@ import json
 import deltalake
 import pyarrow as pa
 import pytest
+from pyiceberg.table import StaticTable
 
+import tarn
 from harness.iceberg import newest_metadata, open_folder
 from harness.loading import counts, create, refusal, rows, save, types
 
@@ -160,6 +162,54 @@ def test_an_empty_source_is_refused_only_where_it_would_delete_rows(lake):
     assert lake.load("s.t", "a.csv", overwrite=True, where="id = 2").deleted == 0
     assert lake.load("s.t", ["a.csv", save("b.csv", "id\n3\n")], overwrite=True).deleted == 1
     assert lake.write("s.t", lake.sql("FROM s.t LIMIT 0"), mode="overwrite").deleted == 1
+
+
+def test_an_empty_file_does_not_leave_every_row_unmatched_unless_told_to(lake):
+    create(lake, "id INTEGER", "(1), (2)")
+    options = {"key": "id", "when": ["NOT MATCHED BY SOURCE THEN DELETE"]}
+    assert "--allow-empty" in refusal(lake.load, "s.t", save("a.csv", "id\n"), **options)
+    assert lake.load("s.t", save("b.csv", "id\n1\n"), **options).deleted == 1
+    assert lake.load("s.t", "a.csv", allow_empty=True, **options).deleted == 1
+
+
+def test_a_replaced_column_without_values_keeps_its_type(lake, variant):
+    lake.sql(f"CREATE SCHEMA s; CREATE TABLE s.t (id INTEGER, day DATE, tags INTEGER[]) WITH ({variant.with_})")
+    with pytest.warns(tarn.LoadWarning, match='column "new" has no values'):
+        lake.load("s.t", save("a.csv", "id,Day,tags,new\n1,,,\n"), replace=True)
+    assert types(lake) == {"id": "BIGINT", "Day": "DATE", "tags": "INTEGER[]", "new": "VARCHAR"}
+    lake.write("s.t", pa.table({"id": [2], "day": [None]}), mode="replace")
+    assert (types(lake), rows(lake)) == ({"id": "BIGINT", "day": "DATE"}, [(2, None)])
+
+
+@pytest.mark.parametrize("text", ["id\nx\n", "id\n", "id,new\n1,a\n1,b\n"])
+def test_a_load_that_fails_in_a_transaction_leaves_its_batch_to_be_loaded(lake, text):
+    create(lake, "id INTEGER", "(7)")
+    options = {"key": "id", "delete_missing": True, "txn": ("feed", 1)}
+    with pytest.raises(tarn.InvalidError, match="a statement failed"), lake.transaction():
+        refusal(lake.load, "s.t", save("a.csv", text), **options)
+    assert counts(lake.load("s.t", save("a.csv", "id\n1\n"), **options)) == (1, 0, 1, 0)
+
+
+@pytest.mark.parametrize("stored", ["BIGINT", "DECIMAL(9,2)"])
+def test_the_hint_widens_an_iceberg_column_and_keeps_the_partitioning(lake, stored):
+    lake.sql(f"CREATE SCHEMA s; CREATE TABLE s.t (p INTEGER, v {stored}) PARTITIONED BY (p) WITH (format = 'iceberg')")
+    lake.sql("INSERT INTO s.t VALUES (1, 1)")
+    with pytest.raises(tarn.InvalidError) as refused:
+        lake.load("s.t", save("a.csv", "p,v\n2,0.125\n"))
+    lake.sql(refused.value.hint.partition(": ")[2])
+    lake.load("s.t", "a.csv")
+    assert (rows(lake, "p, v::DOUBLE"), lake.describe("s.t")["partition_by"]) == ([(1, 1), (2, 0.125)], ["p"])
+
+
+def test_a_restore_says_when_it_turns_uniform_off(lake, cli):
+    turn_on = "ALTER TABLE s.t SET ('delta.universalFormat.enabledFormats' = 'iceberg')"
+    lake.sql(f"CREATE SCHEMA s; CREATE TABLE s.t AS SELECT 1 AS id; {turn_on}; INSERT INTO s.t VALUES (2)")
+    assert cli("restore", "s.t", "--version", 1).stderr == ""
+    lake.sql("INSERT INTO s.t VALUES (3)")
+    assert "turns UniForm off" in cli("restore", "s.t", "--version", 0).stderr
+    lake.sql(turn_on)
+    published = StaticTable.from_metadata(lake.describe("s.t")["metadata_location"])
+    assert published.scan().to_arrow().to_pylist() == [{"id": 1}]
 
 
 def test_the_history_names_each_kind_of_load(lake, variant):

@@ -1,8 +1,10 @@
 #include "base/interrupt.h"
 #include "base/lock.h"
+#include "base/log.h"
 #include "base/map.h"
 #include "lake/internal/difference.h"
 #include "lake/procedures/call.h"
+#include "lake/uniform.h"
 
 #include <inttypes.h>
 
@@ -54,6 +56,11 @@ static tarn_error *attempt_restore(tarn_call *call, tarn_table *table, void *res
     *(int64_t *)restored_version = target->version;
     TRY(check_restorable(call, table->change.base, target));
     TRY(tarn_txn_alter(call->txn, call->engine, table, &(tarn_alteration){TARN_RESTORE, .target = target}));
+    if (tarn_uniform_is_enabled(table->change.base) && !tarn_uniform_is_enabled(target))
+        tarn_warn("restoring version %" PRId64
+                  " of table \"%s\" turns UniForm off, so Iceberg's readers keep the rows of before the restore; "
+                  "set 'delta.universalFormat.enabledFormats' again",
+                  target->version, table->change.base->ref.name);
     tarn_row_counts counts;
     TRY(tarn_count_difference(table->change.base, target, call->engine, &counts));
     LOCKED(&table->lock);

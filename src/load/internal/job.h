@@ -107,8 +107,10 @@ typedef struct {
     int64_t version;
     tarn_strings partition_by, features; // as stored
     tarn_properties properties;          // the same
+    tarn_properties replaced_types;      // of the stored columns, by name, under --replace
     bool exists, creates;                // `creates` includes replacing
     bool has_nanoseconds;
+    bool has_changes;             // the transaction may hold a part of this load
     const char *schema_statement; // that the transaction ran for a new table, or NULL
 
     LIST(load_input) inputs;
