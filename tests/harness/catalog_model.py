@@ -50,6 +50,7 @@ class Model:
     unowned: list[Table] = field(default_factory=list)  # forgotten, with their files left
     policies: dict[Name, set[Policy]] = field(default_factory=dict)
     schema_grants: dict[tuple[str, ...], set[tuple[str, str]]] = field(default_factory=dict)
+    disabled: set[str] = field(default_factory=set)
 
     def policies_on(self, name):
         return self.policies.setdefault(name, set())
@@ -61,7 +62,7 @@ class Model:
         return {role for role, _ in table.grants | self.grants_on(name[:2])}
 
     def visible(self, principal, name):
-        """The rows that the principal can read, as sets of id and email; or None if it is refused."""
+        """The rows that the principal can read while it is enabled, as sets of id and email; or None if it is refused."""
         table, roles = self.live[name], set(self.roles[principal])
         readers = roles & self.readers(table, name)
         policies = [policy for policy in self.policies_on(name) if policy.role in roles]

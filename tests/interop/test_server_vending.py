@@ -1,5 +1,6 @@
 """`tarn serve` gives clients S3 keys for one table, which MinIO holds them to."""
 
+import getpass
 import json
 import os
 import time
@@ -197,6 +198,7 @@ def test_spark_works_with_no_keys_of_its_own(server, root, spark):
     spark.sql("INSERT INTO vended.sparks.t VALUES (10)")
     assert spark.sql("SELECT sum(id) FROM vended.sparks.t") == [(13,)]
     assert one(connect(cy), "SELECT sum(id) FROM lake.sparks.t") == 13
+    assert one(connect(cy), "SELECT list(user) FROM tarn_history('lake.sparks.t')") == ["cy", "cy"]
 
     code = """
 table = spark._jvm.org.apache.iceberg.spark.Spark3Util.loadIcebergTable(spark._jsparkSession, "vended.sparks.t")
@@ -210,11 +212,15 @@ result = table.io().newInputFile(url).getLength()
 def test_sparks_delta_client_takes_turns_with_the_lake(spark, tmp_path):
     with serve(tmp_path) as server:
         root = server.root()
-        spark.attach_unity("lake", server.url, root.token)
+        di = root.new_principal("di")
+        root.grant("di", "CATALOG_MANAGE_CONTENT")
+        spark.attach_unity("lake", server.url, di.token)
         spark.sql(f"CREATE TABLE lake.main.t (id BIGINT) USING delta TBLPROPERTIES ({MANAGED})")
         db = attach(str(server.lake)).execute("INSERT INTO lake.main.t VALUES (1)")
         spark.sql("INSERT INTO lake.main.t VALUES (2)")
         assert one(db, "SELECT sum(id) FROM lake.main.t") == 3
+        users = one(db, "SELECT list(user ORDER BY version) FROM tarn_history('lake.main.t')")
+        assert users == ["di", getpass.getuser(), "di"]
 
         db.execute(f"CREATE TABLE lake.main.direct WITH ({MANAGED}) AS SELECT 1::BIGINT AS id")
         spark.sql("INSERT INTO lake.main.direct VALUES (2)")

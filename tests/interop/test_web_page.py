@@ -9,7 +9,7 @@ import pytest
 
 from harness.browser import DOWN, ENTER, LEFT, RIGHT, TAB, start_browser, wait_for
 from harness.catalogs import attach
-from harness.server import TARN, serve
+from harness.server import TARN, Client, serve
 
 SCREENSHOTS = Path(__file__).parents[2] / "build/screenshots"
 MARKUP = """<img src=x onerror="document.title='run'">'s $(x) `y` {{z}} #?%"""
@@ -110,9 +110,11 @@ def test_signing_in_and_out(page, server, analyst):
     assert page.texts(".node strong") == ["sales", "cities"]
     go(page, "reports/sales", "grants")
     assert page.texts(".chip") == ["TABLE_READ_PROPERTIES", "TABLE_READ_DATA"]
+    token = page.evaluate("sessionStorage.getItem('tarn.token')")
     page.click("#sign-out")
     page.texts("#door:not([hidden])")
     assert page.evaluate("[sessionStorage.length, document.body.textContent.includes('sales')]") == [0, False]
+    wait_for(lambda: Client(server.url, token).send("GET", "/api/web/v1/names")[0] == 401)
 
 
 def test_a_table_from_every_side_by_keyboard(page, server, analyst):

@@ -87,10 +87,12 @@ class Run:
         return clients
 
     def _command(self, *words, status=0):
-        self.log.append(" ".join(words))
-        done = subprocess.run(
-            [*TARN, *words, "--catalog", self.server.lake], capture_output=True, text=True, check=False
-        )
+        """On the folder, or through the server if it manages access."""
+        remote = [f"unity+{self.server.url}", "--option", f"token={self.root.token}"]
+        is_remote = words[0] in ("grant", "revoke", "policy", "principal") and self.random.random() < 0.5
+        self.log.append(" ".join(words) + (", over HTTP" if is_remote else ""))
+        command = [*TARN, *words, "--catalog", *(remote if is_remote else [self.server.lake])]
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
         assert done.returncode == status, done.stderr
 
     def _sql(self, way, statement):
@@ -175,7 +177,9 @@ class Run:
     def step(self):
         weights = {self.create: 4, self.grant: 5, self.set_policy: 4, self.drop: 3, self.rename: 2, self.move: 2}
         weights |= {self.undrop: 2, self.register: 2, self.revoke: 2, self.follow: 2, self.swap: 2, self.replace: 2}
-        weights |= dict.fromkeys((self.purge, self.expire, self.drop_policy, self.drop_role, self.recover), 1)
+        weights |= dict.fromkeys(
+            (self.purge, self.expire, self.drop_policy, self.drop_role, self.disable, self.enable, self.recover), 1
+        )
         while self.random.choices(list(weights), list(weights.values()))[0]() is False:
             pass
 
@@ -364,8 +368,30 @@ class Run:
         self._command("backup", str(backup))
         self._command("recover", str(backup))
         self.root = self.server.root()
-        self.clients = {name: client.sign_in(client.credential) for name, client in self.clients.items()}
+        for who in self.clients.keys() - self.model.disabled:
+            self.clients[who] = self.root.sign_in(self.clients[who].credential)
         self._attach_as_root()
+
+    def disable(self):
+        if not (who := self._pick(who for who in PRINCIPALS if who not in {"steward", *self.model.disabled})):
+            return False
+        self._command("principal", "disable", who)
+        return self.model.disabled.add(who)
+
+    def enable(self):
+        if not (who := self._pick(sorted(self.model.disabled))):
+            return False
+        self._command("principal", "enable", who)
+        self.clients[who] = self.root.sign_in(self.clients[who].credential)
+        return self.model.disabled.remove(who)
+
+    def _check_access(self, name):
+        """`tarn access` says that just those can read who have a role that may."""
+        asked = {"operation": "access", "arguments": {"table": ".".join(name)}}
+        rows = self.root.call("POST", "/api/catalog/tarn/v1/admin", asked)["rows"]
+        readers = self.model.readers(self.model.live[name], name)
+        expected = {who for who, roles in PRINCIPALS.items() if readers & set(roles)} - self.model.disabled
+        assert {who for who, can, *_ in rows if "read" in can} == {"root", *expected}, name
 
     def _read(self, client, name, info):
         """By the table's own keys, or else by a planned scan. None if it gets neither."""
@@ -384,11 +410,20 @@ class Run:
 
     def check(self):
         model = self.model
+        enabled = {who: client for who, client in self.clients.items() if who not in model.disabled}
+        for who in model.disabled:
+            client = self.clients[who]
+            assert (client.send("GET", f"{unity.API}/catalogs")[0], client.ask_token(client.credential)[0]) == (
+                401,
+                401,
+            )
+        for name in model.live:
+            self._check_access(name)
         for schema in SCHEMAS:
             listed = self.root.call("GET", f"{unity.API}/tables?catalog_name={schema[0]}&schema_name={schema[1]}")
             infos = {(*schema, info["name"]): info for info in listed["tables"]}
             assert set(infos) == {name for name in model.live if name[:2] == schema}
-            for (name, info), (who, client) in itertools.product(infos.items(), self.clients.items()):
+            for (name, info), (who, client) in itertools.product(infos.items(), enabled.items()):
                 assert self._read(client, name, info) == model.visible(who, name), (who, name)
         dropped = [(tuple(item["name"]), Path(item["location"])) for item in self.root.call("GET", DROPPED)["tables"]]
         assert dropped == [(table.last_name, table.folder) for table in reversed(model.dropped)]

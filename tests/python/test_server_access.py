@@ -107,6 +107,8 @@ NEEDS |= {
 }
 BROWSING |= {("GET", f"{API}/{tail}") for tail in ("catalogs/{catalog}", "schemas", "tables", "delta/v1/config")}
 BROWSING |= {("GET", NAMED_SCHEMA), ("GET", f"{NAMED_TABLE}/exists")}
+# It changes only views, and test_server_unity.py tries it with one.
+BROWSING |= {("PATCH", NAMED_TABLE)}
 # test_server_lineage.py tries these with names that exist.
 BROWSING |= {("POST", "/api/v1/lineage"), ("GET", "/api/v1/lineage")}
 BROWSING |= {("GET", f"/api/web/v1/{what}") for what in ("names", "table", "view", "history", "grants")}

@@ -199,11 +199,13 @@ static tarn_error *read_request(tarn_call *call, const tarn_target *target, requ
 }
 
 static tarn_error *prepare_requested(tarn_call *call, steps all) {
+    // The one principal of a private server stands for whoever opened the lake.
+    const char *user = call->server->is_private ? tarn_embedded_owner(call->arena, NULL).name : call->principal;
     tarn_call_close_session(call);
     EACH(each, all) {
         request asked;
         TRY(read_request(call, each->before.target, &asked));
-        tarn_iceberg_rest_name_user(asked.updates, call->principal);
+        tarn_iceberg_rest_name_user(asked.updates, user);
         TRY(prepare(call, each, asked));
     }
     return NULL;
