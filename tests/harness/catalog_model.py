@@ -62,7 +62,7 @@ class Model:
         return {role for role, _ in table.grants | self.grants_on(name[:2])}
 
     def visible(self, principal, name):
-        """The rows that the principal can read while it is enabled, as sets of id and email; or None if it is refused."""
+        """The rows that the principal can read if enabled, as sets of id and email; or None if it is refused."""
         table, roles = self.live[name], set(self.roles[principal])
         readers = roles & self.readers(table, name)
         policies = [policy for policy in self.policies_on(name) if policy.role in roles]
