@@ -138,6 +138,20 @@ static tarn_error *rewrite_misfits(tarn_table *table, tarn_engine *engine, const
     return NULL;
 }
 
+/* CREATE TABLE takes these among the properties, but they are none: storing one would change nothing. */
+static tarn_error *refuse_placement(const tarn_snapshot *table, tarn_properties properties) {
+    EACH(property, properties) {
+        if (!property->value ||
+            (strcasecmp(property->key, "format") != 0 && strcasecmp(property->key, "location") != 0))
+            continue;
+        tarn_error *err =
+            tarn_fail(TARN_UNSUPPORTED, "cannot set \"%s\" of table \"%s\": it is chosen when a table is created",
+                      property->key, table->ref.name);
+        return tarn_error_hint(err, "Copy the rows with CREATE OR REPLACE TABLE ... WITH (...) AS FROM the table.");
+    }
+    return NULL;
+}
+
 tarn_error *tarn_txn_alter(tarn_txn *txn, tarn_engine *engine, tarn_table *table, const tarn_alteration *alteration) {
     bool may_mend = alteration->kind == TARN_DROP_CHECK || alteration->kind == TARN_SET_PROPERTIES;
     TRY(may_mend ? tarn_txn_will_change(txn, table) : tarn_txn_will_write(txn, table));
@@ -145,6 +159,7 @@ tarn_error *tarn_txn_alter(tarn_txn *txn, tarn_engine *engine, tarn_table *table
     if (alteration->kind == TARN_RESTORE && tarn_table_is_changed(table))
         return tarn_fail(TARN_UNSUPPORTED, "cannot restore table \"%s\" in a transaction that has changed it",
                          before->ref.name);
+    if (alteration->kind == TARN_SET_PROPERTIES) TRY(refuse_placement(before, alteration->properties));
     OWNED(tarn_snapshot) after = NULL;
     TRY(before->format->alter(before, engine, alteration, &after));
     if (after == before) return NULL;
