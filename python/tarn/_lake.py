@@ -339,10 +339,12 @@ class Lake:
         sort_by: Names | None = None,
         zorder_by: Names | None = None,
         where: str | None = None,
+        adopt_files: bool = False,
     ) -> dict[str, Any]:
         """Gathers small files into ones of `target_size` bytes, purges deleted rows, and optionally sorts."""
         order = {"sort_by": _sql.term_list(sort_by), "zorder_by": _sql.column_list(zorder_by)}
-        return self._call("tarn_optimize", table, target_size=_sql.whole(target_size), where=where, **order)[0]
+        size = _sql.whole(target_size)
+        return self._call("tarn_optimize", table, target_size=size, where=where, adopt_files=adopt_files, **order)[0]
 
     def vacuum(
         self, table: Location, *, retain_hours: float | None = None, dry_run: bool = False, force: bool = False

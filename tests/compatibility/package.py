@@ -64,6 +64,7 @@ def change(lake):
     assert lake.restore("shop.uniform", version=0, timestamp=None)["restored_version"] == 0
     assert lake.optimize("shop.delta", target_size=10**6, sort_by="id", where="id = 4")["files_added"] == 1
     assert lake.optimize("shop.iceberg3", zorder_by=["id", "total"])["files_added"] == 1
+    assert lake.optimize("shop.iceberg3", adopt_files=True)["files_added"] == 0
     assert lake.vacuum("shop.delta", retain_hours=0, dry_run=True, force=True)
     assert lake.write("shop.delta", frame, engine="duckdb", spark=None, staging=None).inserted == 2
     inspect.signature(lake.spark).bind(master="local", settings={})

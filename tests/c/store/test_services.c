@@ -168,9 +168,9 @@ static void an_instance_role_is_found_when_the_tokens_reply_is_lost(void **state
 static void a_dropped_schema_leaves_no_real_folder(void **state) {
     const char *root = web_answer(200, "", "<R><Blobs><BlobPrefix><Name>shop/</Name></BlobPrefix></Blobs></R>");
     const char *nothing = web_answer(200, "", "<R><Blobs/></R>");
-    OWNED(web_server) server =
-        WEB_SERVER(EMPTY(202), root, nothing, nothing,
-                   web_answer(200, "x-ms-meta-hdi_isfolder: true\r\nLast-Modified: " WHEN "\r\n", ""), EMPTY(202));
+    OWNED(web_server) server = WEB_SERVER(
+        nothing, EMPTY(202), root, nothing, nothing,
+        web_answer(200, "x-ms-meta-hdi_isfolder: true\r\nLast-Modified: " WHEN "\r\n", ""), EMPTY(202), nothing);
     tarn_properties options = options_for(server, "");
     tarn_catalog *catalog;
     assert_succeeds(tarn_folder_catalog_open("abfss://c@a.dfs.core.windows.net", &options, &catalog));
@@ -178,7 +178,7 @@ static void a_dropped_schema_leaves_no_real_folder(void **state) {
     tarn_error *err = catalog->ops->commit(catalog, (tarn_steps){.items = &drop, .count = 1});
     catalog->ops->destroy(catalog);
     assert_succeeds(err);
-    assert_holds(server->requests[5], "DELETE /c/shop?");
+    assert_holds(server->requests[6], "DELETE /c/shop?");
 }
 
 static void a_listing_goes_on_past_an_empty_page(void **state) {
