@@ -117,7 +117,7 @@ DROPPED = "/api/catalog/tarn/v1/dropped-tables"
 BROWSING |= {("GET", DROPPED), ("DELETE", f"{DROPPED}/{{id}}"), ("POST", f"{DROPPED}/{{id}}/undrop")}
 # These show a caller only itself, and what it may see.
 NO_GRANT_ROUTES = {("GET", f"{API}/catalogs"), ("GET", "/api/2.0/preview/scim/v2/Me")}
-# test_administration.py tries each operation of the first. The second ends the token that it is sent with.
+# test_server_administration.py tries each operation of the first. The second ends the token that it is sent with.
 ADMIN_ROUTES = {("POST", f"/api/catalog/tarn/v1/{what}") for what in ("admin", "sign-out")}
 NO_GRANT_ROUTES |= ADMIN_ROUTES
 MANAGING = re.compile(rf"/api/management/|{API}/(catalogs|(storage-)?credentials|external-locations|permissions)")
