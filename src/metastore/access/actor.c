@@ -100,7 +100,7 @@ tarn_policies tarn_actor_policies_on(const tarn_actor *actor, const char *record
 tarn_policies tarn_actor_policies_on_name(const tarn_actor *actor, tarn_strings full_name) {
     tarn_policies found = {0};
     EACH(policy, actor->policies)
-        if (!policy->is_dropped && tarn_full_names_equal(policy->table, full_name)) PUSH(actor->arena, &found, *policy);
+        if (tarn_full_names_equal(policy->table, full_name)) PUSH(actor->arena, &found, *policy);
     return found;
 }
 
@@ -142,7 +142,9 @@ tarn_error *tarn_actor_permissions(tarn_session *session, const tarn_actor *acto
     EACH(each, ancestry) out->rights = tarn_rights_below(actor, out->rights, each);
     out->held = out->rights.held;
     out->may_read = out->held & TABLE_READ_DATA;
-    out->policies = policies_in_force(actor, tarn_actor_policies_on(actor, record->id), ancestry);
+    tarn_policies all = {0};
+    if (!actor->is_admin) TRY(tarn_policy_list_binding_on(session, actor->principal_id, record->id, &all));
+    out->policies = policies_in_force(actor, all, ancestry);
     if (out->policies.count) out->held &= ~(tarn_privileges)LOST_UNDER_A_POLICY;
     return NULL;
 }

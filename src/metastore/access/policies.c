@@ -7,6 +7,7 @@
 #define SELECT_POLICIES \
     "SELECT p.target, p.full_name, p.record_id, p.since_ms, p.name, p.role_id, p.column_name, p.expression," \
     " p.bindings, g.name FROM policies p JOIN grantees g ON g.id = p.role_id"
+#define OF_PRINCIPAL " JOIN memberships m ON m.role_id = p.role_id WHERE m.member_id = $1"
 #define IN_ORDER " ORDER BY p.target, p.role_id, p.name"
 
 const char *tarn_policy_kind(const tarn_policy *policy) {
@@ -51,7 +52,12 @@ tarn_error *tarn_policy_list_on_name(tarn_session *session, tarn_strings full_na
 }
 
 tarn_error *tarn_policy_list_binding(tarn_session *session, const char *principal_id, tarn_policies *out) {
-    return select_policies(
-        session, SELECT_POLICIES " JOIN memberships m ON m.role_id = p.role_id WHERE m.member_id = $1" IN_ORDER,
-        VALUES(principal_id), out);
+    return select_policies(session, SELECT_POLICIES OF_PRINCIPAL " AND p.target <> coalesce(p.record_id, '')" IN_ORDER,
+                           VALUES(principal_id), out);
+}
+
+tarn_error *tarn_policy_list_binding_on(tarn_session *session, const char *principal_id, const char *record_id,
+                                        tarn_policies *out) {
+    return select_policies(session, SELECT_POLICIES OF_PRINCIPAL " AND p.record_id = $2" IN_ORDER,
+                           VALUES(principal_id, record_id), out);
 }

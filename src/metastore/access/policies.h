@@ -22,8 +22,12 @@ typedef LIST(tarn_policy) tarn_policies;
 /* "row filter" or "column mask". */
 const char *tarn_policy_kind(const tarn_policy *policy);
 
-/* All are sorted by table, role and name. The last has those of all the principal's roles. */
+/* All are sorted by table, role and name. */
 tarn_error *tarn_policy_list(tarn_session *session, tarn_policies *out);
 tarn_error *tarn_policy_list_on(tarn_session *session, const char *record_id, tarn_policies *out);
 tarn_error *tarn_policy_list_on_name(tarn_session *session, tarn_strings full_name, tarn_policies *out);
+/* Those of all the principal's roles. The first leaves out dropped tables' copies, which a job that replaces its tables
+ * makes by the hundred. */
 tarn_error *tarn_policy_list_binding(tarn_session *session, const char *principal_id, tarn_policies *out);
+tarn_error *tarn_policy_list_binding_on(tarn_session *session, const char *principal_id, const char *record_id,
+                                        tarn_policies *out);

@@ -81,13 +81,15 @@ tarn_error *tarn_apply_alter_grantee(const tarn_applier *self) {
 static tarn_error *check_has_no_policies(const tarn_applier *self, const tarn_grantee *role) {
     tarn_policies all;
     tarn_strings own = {0};
+    tarn_map listed = {.arena = self->arena}; // several dropped tables may have had one name
     TRY(tarn_policy_list(self->session, &all));
     EACH(policy, all) {
         if (strcmp(policy->role_id, role->id) != 0) continue;
-        PUSH(self->arena, &own,
-             tarn_text_format(self->arena, "\"%s\" on %s\"%s\"", policy->name,
-                              policy->is_dropped ? "dropped table " : "",
-                              tarn_text_join(self->arena, policy->table, ".")));
+        const char *text = tarn_text_format(self->arena, "\"%s\" on %s\"%s\"", policy->name,
+                                            policy->is_dropped ? "dropped table " : "",
+                                            tarn_text_join(self->arena, policy->table, "."));
+        if (!tarn_map_get(&listed, tarn_str_of(text))) PUSH(self->arena, &own, text);
+        tarn_map_put(&listed, tarn_str_of(text), text);
     }
     if (!own.count) return NULL;
     return tarn_error_hint(tarn_fail(TARN_INVALID, "cannot drop role \"%s\": it has the %s %s", role->name,
