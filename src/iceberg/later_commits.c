@@ -4,6 +4,8 @@
 #include "iceberg/internal/locate.h"
 #include "iceberg/internal/table.h"
 
+#include <sys/param.h>
+
 static int64_t number_of(const char *url) {
     tarn_iceberg_file_name name = tarn_iceberg_file_name_parse(url);
     return name.naming == ICEBERG_BY_CATALOG ? name.number : TARN_UNKNOWN;
@@ -20,8 +22,8 @@ tarn_error *tarn_iceberg_later_commits(const tarn_table_ref *ref, tarn_arena *ar
     *accepted = (tarn_ratified){ref->latest_number};
     if (!ref->ratified.count) return NULL;
     const tarn_ratified *known = &ref->ratified.items[ref->ratified.count - 1];
-    int64_t number = number_of(known->url);
-    if (number == TARN_UNKNOWN) return NULL;
+    // A file that was registered may have any name. The next commit counts on from its number, or from 0.
+    int64_t number = MAX(tarn_iceberg_file_name_parse(known->url).number, 0);
     const char *folder =
         tarn_text_format(arena, "%.*s", (int)(tarn_url_file_name(known->url) - known->url - 1), known->url);
     const char *hinted = NULL;

@@ -190,10 +190,21 @@ tarn_error *tarn_iceberg_locate(tarn_arena *arena, const tarn_table_ref *ref, co
     return NULL;
 }
 
+/* A later commit writes the hint after this one's file. An older hint with a higher number is left over from a table
+ * that was dropped, or from before an earlier metadata file was registered. */
+static tarn_error *was_hinted_since(tarn_store *store, const char *hint_url, const char *url, bool *out) {
+    tarn_object hint = {0}, file = {0};
+    TRY(store->ops->stat(store, hint_url, &hint));
+    tarn_error *err = store->ops->stat(store, url, &file);
+    *out = err || hint.modified_ms >= file.modified_ms;
+    return tarn_error_catch(&err, TARN_NOT_FOUND) ? NULL : err; // later commits have cleared it away
+}
+
 tarn_error *tarn_iceberg_write_hint(tarn_store *store, const char *url) {
     SCOPED(tarn_arena) scratch = {0};
     const char *name = tarn_url_file_name(url), *earlier;
     const char *folder = tarn_text_format(&scratch, "%.*s", (int)(name - url - 1), url);
+    const char *hint_url = tarn_url_join(&scratch, folder, ICEBERG_VERSION_HINT);
     tarn_iceberg_file_name parsed = tarn_iceberg_file_name_parse(url);
     const char *hint = tarn_text_format(&scratch, "%" PRId64, parsed.number);
     if (parsed.naming == ICEBERG_BY_CATALOG) {
@@ -201,7 +212,10 @@ tarn_error *tarn_iceberg_write_hint(tarn_store *store, const char *url) {
         hint = tarn_text_format(&scratch, "%.*s", (int)(strlen(name) - strlen(SUFFIX)), name);
         TRY(read_hint(&scratch, store, folder, &earlier));
         tarn_iceberg_file_name hinted = tarn_iceberg_file_name_parse(hinted_url(&scratch, folder, earlier ?: ""));
-        if (earlier && strchr(earlier, '-') && hinted.number > parsed.number) return NULL;
+        bool is_overtaken = false;
+        if (earlier && strchr(earlier, '-') && hinted.number > parsed.number)
+            TRY(was_hinted_since(store, hint_url, url, &is_overtaken));
+        if (is_overtaken) return NULL;
     }
-    return store->ops->put(store, tarn_url_join(&scratch, folder, ICEBERG_VERSION_HINT), tarn_str_of(hint));
+    return store->ops->put(store, hint_url, tarn_str_of(hint));
 }
