@@ -30,6 +30,8 @@ typedef struct {
     tarn_error *(*commit)(tarn_database *database);
     /* Does nothing outside a transaction. */
     void (*roll_back)(tarn_database *database);
+    /* Optional, outside a transaction: goes on with a private copy of the database, for this session alone. */
+    tarn_error *(*copy_to_memory)(tarn_database *database);
     /* Optional, outside a transaction: readies the database for a server, or puts it back as it was. */
     tarn_error *(*set_served)(tarn_database *database, bool is_served);
     void (*disconnect)(tarn_database *database);

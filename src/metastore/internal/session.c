@@ -131,12 +131,28 @@ static tarn_error *migrate_to_read(tarn_session *session, int64_t *version) {
     return err ?: driver->begin(session->database, false, version);
 }
 
+/* A lake on a read-only disk, or a full one, must stay readable. */
+static tarn_error *migrate_copy_to_read(tarn_session *session, int64_t *version) {
+    const tarn_driver *driver = session->metastore->driver;
+    driver->roll_back(session->database);
+    TRY(driver->copy_to_memory(session->database));
+    return migrate_to_read(session, version);
+}
+
+static tarn_error *ensure_readable(tarn_session *session, int64_t *version) {
+    if (*version >= tarn_schema_version) return NULL;
+    tarn_error *err = migrate_to_read(session, version);
+    if (!err || !session->metastore->driver->copy_to_memory) return err;
+    bool is_unwritable = tarn_error_catch(&err, TARN_DENIED) || tarn_error_catch(&err, TARN_IO);
+    return is_unwritable ? migrate_copy_to_read(session, version) : err;
+}
+
 static tarn_error *begin(tarn_metastore *metastore, tarn_arena *arena, bool writes, tarn_session **out) {
     OWNED(tarn_session) session = NEW(arena, tarn_session);
     *session = (tarn_session){arena, metastore};
     int64_t version = 0;
     tarn_error *err = begin_on_any_connection(session, writes, &version);
-    if (!err && !writes && version < tarn_schema_version) err = migrate_to_read(session, &version);
+    if (!err && !writes) err = ensure_readable(session, &version);
     if (!err) err = migrate(session, version);
     session->database->is_spent |= err != NULL;
     if (!err) *out = STEAL(session);

@@ -130,6 +130,21 @@ static tarn_error *connect_to_memory(sqlite_database *self) {
     return connect_to(self, ":memory:", 0);
 }
 
+static tarn_error *sqlite_copy_to_memory(tarn_database *database) {
+    sqlite_database *self = (sqlite_database *)database;
+    TRY(connect_to_memory(self));
+    sqlite3 *file = NULL;
+    int status = sqlite3_open_v2(database->address, &file, SQLITE_OPEN_READONLY, NULL);
+    if (status == SQLITE_OK) {
+        sqlite3_busy_handler(file, wait_for_lock, self);
+        sqlite3_backup *copy = sqlite3_backup_init(self->db, "main", file, "main");
+        status = copy ? sqlite3_backup_step(copy, -1) : sqlite3_errcode(self->db);
+        sqlite3_backup_finish(copy);
+    }
+    sqlite3_close(file);
+    return status == SQLITE_DONE ? NULL : tarn_database_fail(database, TARN_IO, sqlite3_errstr(status));
+}
+
 static tarn_error *ensure_connected(sqlite_database *self, bool writes) {
     const char *path = self->base.address;
     if (self->db) {
@@ -196,6 +211,7 @@ const tarn_driver tarn_sqlite_driver = {
     .query = sqlite_query,
     .commit = sqlite_commit,
     .roll_back = sqlite_roll_back,
+    .copy_to_memory = sqlite_copy_to_memory,
     .set_served = sqlite_set_served,
     .disconnect = sqlite_disconnect,
 };
