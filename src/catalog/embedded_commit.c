@@ -7,6 +7,7 @@
 
 /* One transaction, while its steps are turned into changes. Each is applied before the next one's names are read. */
 typedef struct {
+    tarn_catalog *lake;
     tarn_arena *arena;
     tarn_session *session;
     tarn_actor owner;
@@ -123,6 +124,7 @@ static tarn_error *record_step(recorder *r, const tarn_step *step) {
     tarn_catalog_change change;
     TRY(to_change(r, step, &change));
     tarn_error *err = tarn_metastore_apply(r->session, &r->owner, TARN_ONE_CHANGE(&change));
+    if (!err) tarn_embedded_mark_revived(r->lake, change.revived);
     if (tarn_error_catch(&err, TARN_EXISTS))
         return conflict(r, "created", tarn_entry_kind_name(step->entry.kind),
                         step->kind == TARN_RENAME_ENTRY ? step->new_name : step->entry.name);
@@ -139,7 +141,7 @@ static tarn_error *record_steps(tarn_embedded *self, tarn_steps steps) {
     TRY(disk->ops->make_folder(disk, self->folder));
     OWNED(tarn_session) session = NULL;
     TRY(tarn_metastore_write(self->metastore, &arena, &session));
-    recorder r = {&arena, session, tarn_embedded_owner(&arena, "sql")};
+    recorder r = {&self->base, &arena, session, tarn_embedded_owner(&arena, "sql")};
     TRY(tarn_embedded_remember_warehouse(&self->base, session, &r.owner));
     EACH(step, steps) TRY(record_step(&r, step));
     TRY(tarn_embedded_link_steps(self, &arena, session, steps));

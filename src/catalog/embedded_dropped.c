@@ -59,12 +59,18 @@ static tarn_error *plan_deletion(tarn_catalog *lake, tarn_session *session, tarn
     return tarn_location_other_claims(session, &table->record, &out->other_claims);
 }
 
-static tarn_error *delete_files(const tarn_purge *purge) {
+/* Files stay if another table may share them, or if the metadata that would name them can't be read. Trying again would
+ * change neither, and the table would hold on to its folder for ever. */
+static tarn_error *delete_files(const tarn_purge *purge, tarn_files_fate *out) {
     tarn_error *err = purge->format ? tarn_folder_purge(purge) : NULL;
+    *out = purge->format && !err ? TARN_DELETE_NOW : TARN_LEAVE_FILES;
     if (!err) return NULL;
     err = tarn_error_context(err, "removing the files of dropped table \"%s\"", purge->ref.name);
-    if (err->code != TARN_EXISTS) return err;
-    tarn_warn_error(err); // they are kept on purpose
+    bool is_final = err->code == TARN_EXISTS || err->code == TARN_NOT_FOUND || err->code == TARN_DAMAGED ||
+                    err->code == TARN_UNSUPPORTED;
+    if (!is_final) return err;
+    tarn_warn_error(tarn_error_hint(err, "If nothing else needs its files, remove the folder \"%s\" yourself.",
+                                    purge->ref.location));
     return NULL;
 }
 
@@ -78,10 +84,10 @@ tarn_error *tarn_embedded_clear(tarn_catalog *lake, const char *id) {
     if (!table || !table->is_clearing) return NULL;
     TRY(plan_deletion(lake, session, &arena, table, &purge));
     tarn_session_close(STEAL(session));
-    TRY(delete_files(&purge));
+    tarn_catalog_change change = {TARN_FORGET_TABLE, {id}};
+    TRY(delete_files(&purge, &change.files));
     tarn_actor owner = tarn_embedded_owner(&arena, "expiry");
-    return tarn_embedded_apply(lake, &arena, &owner,
-                               TARN_ONE_CHANGE(&((tarn_catalog_change){TARN_FORGET_TABLE, {id}})));
+    return tarn_embedded_apply(lake, &arena, &owner, TARN_ONE_CHANGE(&change));
 }
 
 /* As the change would be authorised. `*live` is the table's record unless it has been dropped. */
@@ -107,9 +113,9 @@ tarn_error *tarn_embedded_purge_on_full_disk(tarn_catalog *lake, tarn_actor *act
     TRY(authorise_purge(session, &arena, actor, id, &live, &table));
     if (live && !is_live) return tarn_fail(TARN_CONFLICT, "conflict: table \"%s\" was undropped", live->name);
     TRY(plan_deletion(lake, session, &arena, table, &purge));
-    TRY(delete_files(&purge));
     tarn_catalog_change changes[] = {{live ? TARN_DROP_RECORD : TARN_PURGE_TABLE, {id}, .files = TARN_DELETE_NOW},
                                      {TARN_FORGET_TABLE, {id}}};
+    TRY(delete_files(&purge, &changes[1].files));
     TRY(tarn_metastore_apply(session, actor, (tarn_catalog_changes){changes, COUNT(changes)}));
     return tarn_session_commit(session);
 }
@@ -180,18 +186,6 @@ tarn_error *tarn_embedded_dropped_tables(tarn_catalog *catalog, tarn_arena *aren
     return tarn_embedded_list_dropped(catalog, session, arena, &owner, TARN_ROOT_ID, out);
 }
 
-tarn_error *tarn_embedded_undrop(tarn_catalog *lake, tarn_session *session, tarn_actor *actor,
-                                 tarn_catalog_change *change) {
-    SCOPED(tarn_arena) arena = {0};
-    tarn_dropped *table = NULL;
-    bool deletes = false;
-    TRY(tarn_dropped_get(session, change->record.id, &table));
-    TRY(owns_files(session, table, &deletes));
-    TRY(tarn_metastore_apply(session, actor, TARN_ONE_CHANGE(change)));
-    if (deletes) tarn_warn_error(tarn_embedded_mark_undropped((tarn_embedded *)lake, &arena, table));
-    return NULL;
-}
-
 tarn_error *tarn_embedded_undrop_table(tarn_catalog *catalog, const tarn_dropped_table *table, tarn_strings name) {
     SCOPED(tarn_arena) arena = {0};
     tarn_actor owner = tarn_embedded_owner(&arena, "sql");
@@ -200,7 +194,8 @@ tarn_error *tarn_embedded_undrop_table(tarn_catalog *catalog, const tarn_dropped
     EACH(part, name) PUSH(&arena, &change.name, *part);
     OWNED(tarn_session) session = NULL;
     TRY(tarn_metastore_write(tarn_embedded_metastore(catalog), &arena, &session));
-    TRY(tarn_embedded_undrop(catalog, session, &owner, &change));
+    TRY(tarn_metastore_apply(session, &owner, TARN_ONE_CHANGE(&change)));
+    tarn_embedded_mark_revived(catalog, change.revived);
     return tarn_session_commit(session);
 }
 

@@ -1,4 +1,5 @@
 /* An embedded lake whose catalog is older than its storage, as after a backup was put back. */
+#include "base/log.h"
 #include "base/time.h"
 #include "base/url.h"
 #include "catalog/internal/embedded.h"
@@ -87,11 +88,14 @@ static const char *undrop_marker(tarn_arena *arena, const char *location, const 
     return tarn_url_join(arena, location, tarn_text_format(arena, "_tarn_undropped_%" PRId64, table->dropped_ms));
 }
 
-tarn_error *tarn_embedded_mark_undropped(tarn_embedded *self, tarn_arena *arena, const tarn_dropped *table) {
-    const char *location = tarn_embedded_location(self, arena, &table->record);
+void tarn_embedded_mark_revived(tarn_catalog *lake, const tarn_dropped *table) {
+    if (!table) return;
+    SCOPED(tarn_arena) arena = {0};
+    const char *location = tarn_embedded_location((tarn_embedded *)lake, &arena, &table->record);
     tarn_store *store = NULL;
-    TRY(tarn_store_pool_get(&self->stores, arena, location, &store));
-    return store->ops->put(store, undrop_marker(arena, location, table), STR(""));
+    tarn_error *err = tarn_embedded_store(lake, &arena, location, &store);
+    if (!err) err = store->ops->put(store, undrop_marker(&arena, location, table), STR(""));
+    tarn_warn_error(err);
 }
 
 tarn_error *tarn_embedded_find_use_after_drop(tarn_embedded *self, tarn_arena *arena, const tarn_dropped *table,

@@ -31,9 +31,9 @@ tarn_error *tarn_embedded_remember_warehouse(tarn_catalog *lake, tarn_session *s
  * names within it. The lake's own also has those whose catalog was dropped. With NULL they are all, by full names. */
 tarn_error *tarn_embedded_list_dropped(tarn_catalog *lake, tarn_session *session, tarn_arena *arena,
                                        const tarn_actor *actor, const char *catalog_id, tarn_dropped_tables *out);
-/* Applies a TARN_UNDROP_TABLE, in a writing session that the caller commits. */
-tarn_error *tarn_embedded_undrop(tarn_catalog *lake, tarn_session *session, tarn_actor *actor,
-                                 tarn_catalog_change *change);
+/* Takes a change's `revived`, which may be NULL. A restored catalog would list that table as dropped again, and must
+ * not delete it when it expires, so this leaves a mark in its folder. A failure is only a warning. */
+void tarn_embedded_mark_revived(tarn_catalog *lake, const tarn_dropped *table);
 /* These three take a dropped table's id, and open sessions of their own. `lake` must have been opened with the storage
  * settings of the table's catalog. The last is for one that a change has left clearing, and the others end in it. */
 tarn_error *tarn_embedded_purge(tarn_catalog *lake, tarn_actor *actor, const char *id);

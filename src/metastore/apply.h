@@ -34,7 +34,8 @@ typedef enum {
     /* `record.id`. Both leave the dropped table clearing. The second takes only one that has expired. */
     TARN_PURGE_TABLE,
     TARN_EXPIRE_TABLE,
-    /* `record.id`, of a table that is clearing, once its files are dealt with. Not audited. */
+    /* `record.id`, of a table that is clearing, and `files`: what became of them. Audited only if they were to be
+     * deleted, and were left. */
     TARN_FORGET_TABLE,
 
     /* `grantee`. A new one is given an id unless it has one, and a principal a client id. */
@@ -91,6 +92,7 @@ typedef struct {
     bool supersedes;           // the commit's file holds the whole state, so earlier ones are forgotten
     bool is_registered;        // the table's files were there before
     tarn_files_fate files;
+    const tarn_dropped *revived; // set by the change: a table that was to be deleted, whose folder is in use again
 
     tarn_grantee grantee;
     const char *role_id, *member_id;

@@ -3,7 +3,8 @@
  * 1. A metastore is safe to share between threads, and its database between processes. A session has one thread.
  * 2. A session sees one state. Writing sessions run one at a time, and change nothing until they commit.
  * 3. A commit that reported success is durable.
- * 4. The database is created, and brought up to date, by the first session that needs to. */
+ * 4. The database is created, and brought up to date, by the first session that needs to. Where an older SQLite
+ *    file can't be written, each reading session brings a private copy up to date instead. */
 #pragma once
 
 #include "base/error.h"
@@ -28,7 +29,9 @@ typedef struct {
     const char *properties; // of a namespace or table, as JSON; may be NULL
 
     const char *settings; // of a catalog, as JSON: "properties", "storageConfigInfo" and "entityVersion"; may be NULL
-    bool is_mirror;       // of a catalog: another catalog decides its tables' commits, and they are read-only here
+    /* Of a catalog: another catalog decides its tables' commits, and they are read-only here. A table that is dropped
+     * from such a one has it too. */
+    bool is_mirror;
 
     const char *view_definition; // JSON
 

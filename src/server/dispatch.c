@@ -1,7 +1,8 @@
 /* From a request to its route, and from the route's outcome to a reply. */
 #include "base/interrupt.h"
 #include "base/url.h"
-#include "server/internal/call.h"
+#include "catalog/paths.h"
+#include "server/internal/stores.h"
 
 #include <string.h>
 
@@ -138,7 +139,12 @@ tarn_error *tarn_call_note_refusal(tarn_call *call, tarn_error *err) {
 }
 
 tarn_error *tarn_call_apply(tarn_call *call, tarn_catalog_change *change) {
-    return tarn_call_note_refusal(call, tarn_metastore_apply(call->session, &call->actor, TARN_ONE_CHANGE(change)));
+    TRY(tarn_call_note_refusal(call, tarn_metastore_apply(call->session, &call->actor, TARN_ONE_CHANGE(change))));
+    if (!change->revived) return NULL;
+    tarn_catalog *lake = NULL;
+    TRY(tarn_call_gateway(call, &lake));
+    tarn_embedded_mark_revived(lake, change->revived);
+    return NULL;
 }
 
 tarn_error *tarn_call_admit(tarn_call *call, bool writes) {

@@ -38,9 +38,7 @@ static tarn_error *undrop(tarn_call *call) {
     tarn_catalog_change change = {TARN_UNDROP_TABLE, {tarn_call_parameter(call, "id")}};
     if (call->catalog) PUSH(call->arena, &change.name, call->catalog->name);
     EACH(part, given.name) PUSH(call->arena, &change.name, *part);
-    tarn_catalog *lake = NULL;
-    TRY(tarn_call_gateway(call, &lake));
-    return tarn_call_note_refusal(call, tarn_embedded_undrop(lake, call->session, &call->actor, &change));
+    return tarn_call_apply(call, &change);
 }
 
 static tarn_error *purge(tarn_call *call) {

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import resource
+import shutil
 import signal
 import sqlite3
 import time
@@ -97,6 +98,27 @@ def test_a_dropped_table_is_closed_to_those_who_could_not_read_it(root):
     assert root.call("GET", DROPPED)["tables"] == []
 
 
+def test_its_folder_stays_closed_when_the_drop_has_expired(server, root, cli):
+    other = root.new_principal("other")
+    root.grant("other", "CATALOG_MANAGE_CONTENT", "own", "namespace")
+    created = root.create("hr.pay")
+    root.call("DELETE", path_of("hr.pay"))
+    server.change_database("UPDATE dropped_tables SET expires_ms = 1")
+    cli("sql", "CREATE SCHEMA a_later_write")
+    assert root.call("GET", DROPPED)["tables"] == []
+
+    path, folder = "/api/catalog/v1/lake/namespaces/own/register", created["metadata"]["location"]
+    register = {"name": "pay", "metadata-location": created["metadata-location"]}
+    assert other.send("POST", path, register)[0] == 403
+    for fields in ({"location": folder}, {"location": f"{folder}/data"}, {"location": folder, "stage-create": True}):
+        assert other.try_create("own.t", **fields)[0] == 403
+    other.create("own.t")
+    move = {"updates": [{"action": "set-location", "location": folder}]}
+    assert other.send("POST", path_of("own.t"), move)[0] == 403
+    other.create("own.u", location=f"{server.lake}/chosen")
+    root.call("POST", path, register)
+
+
 def test_the_server_clears_what_has_expired_and_deletes_only_what_a_drop_was_to_delete(tmp_path):
     with serve(tmp_path) as server, connect(server.root()) as served, tarn.connect(str(server.lake)) as lake:
         credential = server.credential
@@ -148,6 +170,40 @@ def test_so_does_a_clients_purge_of_a_live_table(server, root):
         resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, limits)
     root.call("DELETE", purge)
     assert root.call("GET", DROPPED)["tables"] == []
+
+
+@pytest.mark.parametrize(("format", "metadata"), [("delta", "_delta_log"), ("iceberg", "metadata")])
+def test_a_purge_ends_where_the_metadata_is_lost_and_says_that_it_left_the_files(server, cli, format, metadata):
+    folder = server.lake / "external"
+    cli("sql", f"CREATE TABLE t WITH (format = '{format}', location = '{folder}') AS SELECT 1 AS n; DROP TABLE t")
+    shutil.rmtree(folder / metadata)
+    assert f'remove the folder "{folder}" yourself' in cli("purge", "t").stderr
+    assert server.root().call("GET", DROPPED)["tables"] == []
+    assert list(folder.rglob("*.parquet"))
+    *_, action, name, details = audit(server)[-1]
+    assert (action, name, json.loads(details)["files"]) == ("forget table", "lake.main.t", "left")
+
+
+def test_the_files_of_an_external_catalogs_table_stay_the_sources_after_that_catalog_is_dropped(tmp_path):
+    source = tmp_path / "source"
+    with tarn.connect(str(source), metastore=None) as lake:
+        lake.sql("CREATE TABLE t WITH (format = 'iceberg') AS SELECT 1 AS n")
+        payload = {"metadata-location": lake.describe("t")["metadata_location"]}
+    files = set(source.rglob("*"))
+    with serve(tmp_path, "--allow-location", source) as server:
+        root, namespace = server.root(), "/api/catalog/v1/mirror/namespaces/m"
+        mirror = {"name": "mirror", "type": "EXTERNAL", "properties": {"default-base-location": str(source)}}
+        root.manage("POST", "/catalogs", {"catalog": mirror | {"storageConfigInfo": {"storageType": "FILE"}}})
+        for timestamp, kind in enumerate(("CREATE", "DROP")):
+            notification = {"notification-type": kind, "payload": payload | {"timestamp": timestamp}}
+            root.call("POST", f"{namespace}/tables/t/notifications", notification)
+        root.call("DELETE", namespace)
+        root.manage("DELETE", "/catalogs/mirror")
+        [table] = root.call("GET", DROPPED)["tables"]
+        assert root.send("POST", f"{DROPPED}/{table['id']}/undrop", {"name": ["lake", "main", "t"]})[0] == 400
+        root.call("DELETE", f"{DROPPED}/{table['id']}")
+        assert root.call("GET", DROPPED)["tables"] == []
+    assert set(source.rglob("*")) == files
 
 
 def test_every_change_is_audited_whichever_way_it_came_in(server, root, cli):

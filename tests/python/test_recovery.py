@@ -13,7 +13,7 @@ import pytest
 import tarn
 from harness.catalogs import attach, one
 from harness.server import path_of, serve
-from harness.unity_server import MANAGED, connect
+from harness.unity_server import API, MANAGED, connect
 
 RATIFIED = {"iceberg": "format = 'iceberg'", "managed": MANAGED}
 each_ratified = pytest.mark.parametrize("options", RATIFIED.values(), ids=RATIFIED)
@@ -96,6 +96,32 @@ def test_an_earlier_metadata_file_that_was_registered_on_purpose_stays(tmp_path)
         register = {"name": "t", "metadata-location": first, "overwrite": True}
         root.call("POST", "/api/catalog/v1/lake/namespaces/main/register", register)
         assert root.call("GET", path_of("main.t"))["metadata-location"] == first
+
+
+def set_property(root, value):
+    change = {"updates": [{"action": "set-properties", "updates": {"a": str(value)}}]}
+    return root.call("POST", path_of("main.t"), change)["metadata-location"]
+
+
+@pytest.mark.parametrize("past", ["recreated", "rolled back", "v9.metadata.json", "unnumbered.metadata.json"])
+def test_it_catches_up_whatever_the_folder_held_before(cli, tmp_path, folder, past):
+    with serve(tmp_path) as server:
+        root, credential = server.root(), server.credential
+        first = Path(root.create("main.t", location=f"{folder}/t")["metadata-location"])
+        for value in range(3):
+            set_property(root, value)
+        if past == "recreated":
+            root.call("DELETE", path_of("main.t"))
+            root.create("main.t", location=f"{folder}/t")
+        else:
+            file = first if past == "rolled back" else shutil.copy(first, first.with_name(past))
+            register = {"name": "t", "metadata-location": str(file), "overwrite": True}
+            root.call("POST", "/api/catalog/v1/lake/namespaces/main/register", register)
+        cli("backup", "saved.db")
+        newest = set_property(root, "after the backup")
+    put_back(tmp_path / "saved.db", folder)
+    with serve(tmp_path) as server:
+        assert server.anonymous.sign_in(credential).call("GET", path_of("main.t"))["metadata-location"] == newest
 
 
 def test_recover_restores_access_and_reports_what_storage_holds(cli, folder, tmp_path):
@@ -188,6 +214,23 @@ def test_a_table_that_was_undropped_after_the_backup_does_not_expire(cli, folder
     assert numbers(folder) == [1]
 
 
+@pytest.mark.parametrize("way", ["sql", "server"])
+def test_nor_does_one_that_was_registered_again(cli, folder, tmp_path, way):
+    run(folder, "CREATE TABLE t AS SELECT 1 n; DROP TABLE t")
+    [location] = folder.glob("t-*")
+    cli("backup", "saved.db")
+    if way == "sql":
+        run(folder, f"CREATE TABLE u (n INT) WITH (location = '{location}')")
+    else:
+        with serve(tmp_path) as server:
+            table = {"catalog_name": "lake", "schema_name": "main", "name": "u", "table_type": "EXTERNAL"}
+            server.root().call("POST", f"{API}/tables", table | {"storage_location": str(location)})
+    put_back(tmp_path / "saved.db", folder)
+    expire_dropped_tables(folder)
+    cli("undrop", "t")
+    assert numbers(folder) == [1]
+
+
 @each_kind
 def test_a_copy_reads_the_originals_tables_and_changes_none(cli, folder, tmp_path, options):
     warehouse, copy = tmp_path / "warehouse", tmp_path / "copy"
@@ -227,6 +270,32 @@ def test_a_served_copy_changes_none_either(folder, tmp_path):
         status, answer = root.send("POST", path_of("main.t"), change)
         assert (status, "--take-over" in answer["error"]["message"]) == (403, True)
         root.call("DELETE", f"{path_of('main.t')}?purgeRequested=true")
+    assert files_in(warehouse) == before
+
+
+@pytest.mark.parametrize("options", [MANAGED, "format = 'delta'"], ids=["managed", "delta"])
+def test_nor_does_its_client_which_writes_delta_files_itself(folder, tmp_path, options):
+    original, warehouse = tmp_path / "original", tmp_path / "warehouse"
+    run(original, f"CREATE TABLE t WITH ({options}) AS SELECT 1 n; UPDATE t SET n = 2", warehouse=warehouse)
+    shutil.copytree(original, folder)
+    before = files_in(warehouse)
+    with serve(tmp_path) as server, connect(server.root()) as db:
+        assert one(db, "FROM lake.main.t") == 2
+        for statement in ("INSERT INTO lake.main.t VALUES (3)", "CALL tarn_vacuum('lake.main.t', 0, force := true)"):
+            with pytest.raises(duckdb.Error, match="tarn recover --take-over"):
+                db.execute(statement)
+    assert files_in(warehouse) == before
+
+
+def test_a_table_that_a_copy_drops_and_registers_again_stays_the_originals(folder, tmp_path):
+    original, warehouse = tmp_path / "original", tmp_path / "warehouse"
+    run(original, "CREATE TABLE t AS SELECT 1 n", warehouse=warehouse)
+    shutil.copytree(original, folder)
+    [location], before = warehouse.iterdir(), files_in(warehouse)
+    run(folder, f"DROP TABLE t; CREATE TABLE u (n INT) WITH (location = '{location}')")
+    with pytest.raises(duckdb.Error, match="tarn recover --take-over"):
+        run(folder, "DELETE FROM u")
+    run(folder, "DROP TABLE u; CALL tarn_purge('u')")
     assert files_in(warehouse) == before
 
 

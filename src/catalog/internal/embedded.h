@@ -38,8 +38,6 @@ void tarn_embedded_clear_expired(tarn_embedded *self);
 /* embedded_recovery.c */
 /* Refuses to change a table that a copy of the lake has on loan. */
 tarn_error *tarn_embedded_permit(tarn_catalog *catalog, const tarn_entry *entry, tarn_access access);
-/* A restored catalog may list a table as dropped that has been in use since, and must not delete that one when it
- * expires. So an undrop leaves a mark in the table's folder. `*out` is that mark, or any later file, or else NULL. */
-tarn_error *tarn_embedded_mark_undropped(tarn_embedded *self, tarn_arena *arena, const tarn_dropped *table);
+/* `*out` is the mark of tarn_embedded_mark_revived, or any file that is newer than the drop, or else NULL. */
 tarn_error *tarn_embedded_find_use_after_drop(tarn_embedded *self, tarn_arena *arena, const tarn_dropped *table,
                                               const char **out);

@@ -211,9 +211,10 @@ tarn_error *tarn_unity_permit(tarn_catalog *catalog, const tarn_entry *entry, ta
             name);
     }
     if (access == TARN_CHANGE_ROWS) return check_may_write(self, entry);
-    if (access == TARN_CHANGE_DEFINITION ? !self->is_databricks
-                                         : allows(table->maintenance, accesses[access].operation))
-        return NULL;
+    if (access == TARN_CHANGE_DEFINITION && !self->is_databricks) return NULL;
+    // Vacuum makes no commit that the catalog could refuse.
+    if (access != TARN_CHANGE_DEFINITION && allows(table->maintenance, accesses[access].operation))
+        return check_may_write(self, entry);
     tarn_error *err = tarn_fail(
         TARN_UNSUPPORTED, "cannot %s table \"%s\": its catalog doesn't let outside writers do that to a managed table",
         accesses[access].deed, entry->ref.name);

@@ -3,6 +3,7 @@
 #include "base/time.h"
 #include "metastore/internal/applier.h"
 #include "metastore/internal/writers.h"
+#include "metastore/ownership.h"
 
 #include <string.h>
 
@@ -60,6 +61,7 @@ tarn_error *tarn_apply_drop_table(const tarn_applier *self, const tarn_record *t
     }
     tarn_record nameless = *table;
     nameless.parent_id = TARN_DROPPED_ID;
+    nameless.is_mirror = above.items->is_mirror; // its files stay the source's, even if its catalog is dropped too
     TRY(tarn_record_put(self->session, &nameless));
     if (files == TARN_DELETE_NOW) return start_clearing(self, "purge table", &dropped);
     TRY(tarn_dropped_put(self->session, &dropped));
@@ -74,6 +76,13 @@ static tarn_error *find_dropped(tarn_session *session, const tarn_actor *actor, 
     if (*out && permissions.held & TARN_BROWSE) return NULL;
     return tarn_error_hint(tarn_fail(TARN_NOT_FOUND, "there is no such dropped table"),
                            "\"tarn ls --dropped\" lists those that are kept.");
+}
+
+static tarn_error *note_revived(const tarn_applier *self, const tarn_dropped *table) {
+    bool is_borrowed = false;
+    TRY(tarn_record_is_borrowed(self->session, &table->record, &is_borrowed));
+    if (table->deletes_files && !is_borrowed) self->change->revived = table;
+    return NULL;
 }
 
 /* `*out` is the id of the namespace that is to hold a table of this full name. */
@@ -101,9 +110,14 @@ tarn_error *tarn_apply_undrop(const tarn_applier *self) {
     if (!tarn_dropped_is_kept(table))
         return tarn_fail(TARN_INVALID, "cannot undrop table \"%s\": it has expired, or is being purged",
                          text_of(self, table->name));
+    if (table->record.is_mirror)
+        return tarn_error_hint(tarn_fail(TARN_INVALID, "cannot undrop table \"%s\": it came from another catalog",
+                                         text_of(self, table->name)),
+                               "Bring it back there.");
     TRY(ensure_parent(self, name, &parent_id));
     TRY(tarn_apply_move(self, &table->record, parent_id, name.items[name.count - 1]));
     TRY(tarn_dropped_delete(self->session, table->record.id));
+    TRY(note_revived(self, table));
     return tarn_apply_audit(self, "undrop table", text_of(self, table->name),
                             json_pack("{s:s, s:s}", "id", table->record.id, "as", text_of(self, name)));
 }
@@ -144,7 +158,11 @@ static tarn_error *forget(const tarn_applier *self, const char *id) {
 tarn_error *tarn_apply_forget(const tarn_applier *self) {
     tarn_dropped *table = NULL;
     TRY(tarn_dropped_get(self->session, self->change->record.id, &table));
-    return table && table->is_clearing ? forget(self, table->record.id) : NULL;
+    if (!table || !table->is_clearing) return NULL;
+    TRY(forget(self, table->record.id));
+    // The log has said that they are deleted.
+    bool were_spared = table->deletes_files && self->change->files == TARN_LEAVE_FILES;
+    return were_spared ? audit(self, "forget table", table, "left") : NULL;
 }
 
 /* The same table, registered again, may still have files in the folders that it had before. */
@@ -171,8 +189,10 @@ static tarn_error *yield(const tarn_applier *self, tarn_yielding_claim claim, co
     if (!is_same_table)
         EACH(policy, policies) policy->bindings = NULL;
     TRY(tarn_apply_take_policies(self, heir, policies));
+    TRY(tarn_borrowed_inherit(self->session, old->id, heir->id));
     if (strcmp(claim.location, old->location) != 0) return tarn_former_location_delete(self->session, claim.location);
     if (is_same_table) TRY(inherit_former_locations(self, old->id, heir));
+    TRY(note_revived(self, claim.table));
     TRY(forget(self, old->id));
     return audit(self, "forget table", claim.table, "taken by another table");
 }

@@ -73,8 +73,9 @@ tarn_error *tarn_record_check_owned(tarn_session *session, const tarn_record *re
     tarn_error *err =
         tarn_fail(TARN_DENIED, "cannot change %s \"%s\": this lake is a copy, and \"%s\" is the original's",
                   tarn_record_noun(record), record->name, record->location);
-    return tarn_error_hint(err, "If this lake is to replace the original, stop that one and run \"tarn recover "
-                                "--take-over\". Otherwise copy the table with CREATE TABLE AS.");
+    err = tarn_error_hint(err, "If this lake is to replace the original, stop that one and run \"tarn recover "
+                               "--take-over\". Otherwise copy the table with CREATE TABLE AS.");
+    return tarn_session_refuse(session, TARN_FORBIDDEN, err);
 }
 
 tarn_error *tarn_home_record(tarn_session *session) {
@@ -92,6 +93,14 @@ tarn_error *tarn_home_record(tarn_session *session) {
         return NULL;
     TRY(tarn_lake_setting_put(session, IDENTITY_SETTING, present.identity));
     return tarn_lake_setting_put(session, ADDRESS_SETTING, present.address);
+}
+
+tarn_error *tarn_borrowed_inherit(tarn_session *session, const char *id, const char *heir_id) {
+    TRY(tarn_home_record(session));
+    return tarn_session_query(session,
+                              "INSERT INTO borrowed_tables (record_id) SELECT CAST($2 AS TEXT) FROM borrowed_tables"
+                              " WHERE record_id = $1 ON CONFLICT DO NOTHING",
+                              VALUES(id, heir_id), NULL);
 }
 
 tarn_error *tarn_borrowed_take_over(tarn_session *session) {

@@ -46,4 +46,6 @@ tarn_error *tarn_location_grant_set(tarn_session *session, const char *role_id, 
 /* ownership.c */
 /* Records where the database is. If that shows it to be a copy, the tables that lie elsewhere are marked as on loan. */
 tarn_error *tarn_home_record(tarn_session *session);
+/* Marks the heir as on loan if the first table is. */
+tarn_error *tarn_borrowed_inherit(tarn_session *session, const char *id, const char *heir_id);
 tarn_error *tarn_borrowed_take_over(tarn_session *session);

@@ -3,6 +3,7 @@
 
 #include "catalog/name.h"
 #include "catalog/paths.h"
+#include "metastore/ownership.h"
 #include "server/internal/unity.h"
 
 #include <string.h>
@@ -128,6 +129,9 @@ tarn_error *tarn_uc_table_keys(tarn_call *call) {
     const tarn_target *target = call->targets.items;
     tarn_strings folders;
     if (target->kind == TARN_TABLE_RECORD) {
+        // A client with access of its own takes this answer for leave to write.
+        if (operation_of(call)->writes)
+            TRY(tarn_call_note_refusal(call, tarn_record_check_owned(call->session, target->record)));
         TRY(tarn_record_folders(call->session, target->record, &folders));
         return reply_keys(call, folders);
     }
