@@ -70,6 +70,9 @@ def pyiceberg_columns(run):
 
     if run.table.is_delta and UNIFORM not in run.table.properties:
         return []
+    in_nanoseconds = {(path[-1].id, "{}") for path in paths(run.table.columns) if path[-1].type == "TIMESTAMP_NS"}
+    if in_nanoseconds & run.table.past_partitioning:
+        return []  # it doesn't know Avro's timestamp-nanos, which such partition values have
     return [column for column in run.table.columns if all(map(is_readable, paths([column], NESTED)))]
 
 
