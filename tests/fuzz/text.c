@@ -35,7 +35,7 @@ static tarn_error *read_iceberg_schema(tarn_arena *arena, tarn_str input) {
     TRY(tarn_iceberg_schema_parse(arena, json, NULL, &schema));
     spell_types(arena, &schema);
     TRY(tarn_iceberg_schema_json(arena, &schema, 3, &written));
-    must(tarn_iceberg_schema_parse(arena, written, tarn_iceberg_name_mapping(arena, &schema), &schema));
+    must(tarn_iceberg_schema_parse(arena, written, tarn_iceberg_name_mapping(arena, &schema.fields, NULL), &schema));
     return NULL;
 }
 
