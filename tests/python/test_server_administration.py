@@ -366,3 +366,17 @@ def test_a_refusal_names_the_grant_that_ends_it(lake, way):
         [command] = re.findall(r"can run: tarn (grant .*) ROLE", refusal)
         run(lake.server.lake, f"{command} analyst")
         assert refusal_of(statement) is None
+
+
+def test_a_mistake_is_told_with_its_fix(lake):
+    uri = uri_of(lake.server, "unity")
+    lake.role("analyst", ("read", "shop"))
+    assert 'Did you mean "READ"?' in run(uri, "grant reed shop analyst", lake.root, status=1)
+    assert "tarn role list" in run(uri, "policy filter shop.orders nobody true", lake.root, status=1)
+    assert "tarn principal list" in run(uri, "role add analyst nobody", lake.root, status=1)
+    assert 'table or view "shop" does not exist' in run(uri, "access shop", lake.root, status=1)
+
+    lake.do("policy mask", table="shop.orders", column="email", role="analyst", expression="NULL")
+    lake.sql.execute("ALTER TABLE shop.orders RENAME email TO mail")
+    refusal = run(f"{uri}?catalog=lake", "sql 'FROM shop.orders'", lake.principal("ana", "analyst"), status=1)
+    assert "must set the policy again" in refusal

@@ -1,5 +1,7 @@
 /* Granting, revoking, and listing a role's grants. */
 #include "catalog/internal/admin.h"
+
+#include "base/suggest.h"
 #include "catalog/name.h"
 #include "metastore/dropped.h"
 
@@ -16,15 +18,19 @@ static tarn_error *read_privileges(tarn_arena *arena, const char *typed, const t
     };
     char *name = tarn_text_copy(arena, typed);
     for (char *c = name; *c; c++) *c = (char)toupper((unsigned char)*c);
+    tarn_strings words = {0};
     *out = (tarn_strings){0};
     for (size_t i = 0; i < COUNT(short_names); i++) {
+        PUSH(arena, &words, short_names[i].name);
         if (strcmp(short_names[i].name, name) != 0) continue;
         if (record->kind != TARN_VIEW_RECORD) PUSH(arena, out, short_names[i].for_tables);
         if (record->kind != TARN_TABLE_RECORD) PUSH(arena, out, short_names[i].for_views);
         return NULL;
     }
     PUSH(arena, out, name);
-    return tarn_privilege_check(name, record);
+    tarn_error *err = tarn_privilege_check(name, record);
+    const char *meant = err ? tarn_suggest(name, words) : NULL;
+    return meant ? tarn_error_hint(err, "Did you mean \"%s\"?", meant) : err;
 }
 
 static tarn_error *change_grants(tarn_admin_call *call, tarn_catalog_change_kind kind, const tarn_record *record,

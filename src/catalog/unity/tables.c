@@ -108,6 +108,7 @@ static tarn_error *load_planned(tarn_unity *self, tarn_arena *arena, const char 
                   "cannot read table \"%s\": it has the row filter or column mask \"%s\", and its catalog "
                   "plans no scan of it%s%s",
                   name, policy, cause ? ": " : "", cause ? cause->message : "");
+    if (cause && cause->hint) err = tarn_error_hint(err, "%s", cause->hint);
     tarn_error_free(cause);
     if (!self->is_databricks) return err;
     return tarn_error_hint(err, "Databricks plans scans of managed tables with catalog commits, for those who hold "

@@ -40,7 +40,9 @@ static tarn_error *add_report(tarn_call *call, const tarn_procedure *procedure, 
 
 static tarn_error *list_access(tarn_call *call) {
     tarn_admin_request request = {"access"};
-    tarn_properties_set(call->arena, &request.arguments, "table", tarn_name_as_typed(call->arena, call->name));
+    size_t skipped = tarn_text_equal(call->name.items[0], TARN_NO_NAMESPACE);
+    tarn_strings name = {call->name.items + skipped, call->name.count - skipped};
+    tarn_properties_set(call->arena, &request.arguments, "table", tarn_name_as_typed(call->arena, name));
     return add_report(call, &tarn_access_procedure, request);
 }
 

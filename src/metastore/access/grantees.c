@@ -39,7 +39,11 @@ tarn_error *tarn_grantee_find(tarn_session *session, tarn_grantee_kind kind, con
 tarn_error *tarn_grantee_require(tarn_session *session, tarn_grantee_kind kind, const char *catalog_id,
                                  const char *name, tarn_grantee **out) {
     TRY(tarn_grantee_find(session, kind, catalog_id, name, out));
-    return *out ? NULL : tarn_fail(TARN_NOT_FOUND, "%s \"%s\" does not exist", tarn_grantee_kind_names[kind], name);
+    if (*out) return NULL;
+    tarn_error *err = tarn_fail(TARN_NOT_FOUND, "%s \"%s\" does not exist", tarn_grantee_kind_names[kind], name);
+    if (kind == TARN_CATALOG_ROLE) return err;
+    const char *command = kind == TARN_PRINCIPAL ? "principal" : "role";
+    return tarn_error_hint(err, "See \"tarn %s list\" and \"tarn %s create\".", command, command);
 }
 
 tarn_error *tarn_grantee_get(tarn_session *session, const char *id, tarn_grantee **out) {
