@@ -16,6 +16,11 @@ typedef LIST(tarn_audit_entry) tarn_audit_entries;
 tarn_error *tarn_audit_list(tarn_session *session, int64_t since_ms, int64_t after_number, int limit,
                             tarn_audit_entries *out);
 
+/* The entry of a restore. Its detail "undone_entries" counts the entries just before it that the backup lacked. */
+#define TARN_RESTORE_ACTION "restore catalog"
+/* Of the changes that the latest restore undid, those that may have kept rows from someone, oldest first. */
+tarn_error *tarn_audit_list_lifted(tarn_session *session, tarn_audit_entries *out);
+
 /* Who had a commit to a Delta table ratified. The client writes the commit's file, so that may name anyone, or nobody.
  */
 typedef struct {

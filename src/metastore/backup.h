@@ -8,5 +8,7 @@
 tarn_error *tarn_metastore_back_up(tarn_metastore *metastore, const char *file);
 /* Refuses a file that is not a catalog's database or a backup of one. */
 tarn_error *tarn_backup_check(const char *file);
-/* Replaces all that a writing session's database holds. The file may have an older schema, and is only read. */
-tarn_error *tarn_session_restore(tarn_session *session, const char *file);
+/* Replaces what a writing session's database holds. The file may have an older schema, and is only read. If it is an
+ * earlier state of this very catalog, the audit log stays, and `undone` is how many of its last entries came after the
+ * backup. Otherwise the log becomes the backup's, and `undone` is 0. */
+tarn_error *tarn_session_restore(tarn_session *session, const char *file, int64_t *undone);

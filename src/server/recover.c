@@ -5,6 +5,7 @@
 #include "base/time.h"
 #include "base/url.h"
 #include "engine/sql.h"
+#include "metastore/audit.h"
 #include "metastore/backup.h"
 #include "metastore/ownership.h"
 #include "server/access.h"
@@ -30,6 +31,13 @@ static void report(const recoverer *self, const char *object, const char *state,
          (tarn_finding){tarn_text_copy(self->arena, object), state, tarn_text_copy(self->arena, detail)});
 }
 
+static tarn_error *check_is_folder(const char *lake) {
+    if (!strstr(lake, "://")) return NULL;
+    return tarn_error_hint(
+        tarn_fail(TARN_UNSUPPORTED, "only an embedded lake's catalog can be backed up or recovered"),
+        "Give the lake's folder, such as --catalog ./lake; for a served lake, on the server's machine.");
+}
+
 static tarn_error *check_has_catalog(tarn_catalog *lake) {
     const char *file = tarn_metastore_file(tarn_embedded_metastore(lake));
     if (!file || access(file, F_OK) == 0) return NULL;
@@ -40,6 +48,7 @@ static tarn_error *check_has_catalog(tarn_catalog *lake) {
 tarn_error *tarn_back_up(const char *lake, const tarn_properties *options, const char *file) {
     SCOPED(tarn_arena) arena = {0};
     tarn_catalog *catalog = NULL;
+    TRY(check_is_folder(lake));
     TRY(tarn_access_open(&arena, lake, options, false, &catalog));
     TRY(check_has_catalog(catalog));
     return tarn_metastore_back_up(tarn_embedded_metastore(catalog), file);
@@ -77,6 +86,18 @@ static tarn_error *change_catalog(const recoverer *self) {
     PUSH(self->arena, &changes, (tarn_catalog_change){TARN_KEEP_DROPPED});
     tarn_actor owner = tarn_embedded_owner(self->arena, "cli");
     return tarn_embedded_apply(self->lake, self->arena, &owner, changes);
+}
+
+/* A restore opens again what was closed after the backup. */
+static tarn_error *report_lifted_restrictions(const recoverer *self) {
+    OWNED(tarn_session) session = NULL;
+    tarn_audit_entries lifted;
+    TRY(tarn_metastore_read(tarn_embedded_metastore(self->lake), self->arena, &session));
+    TRY(tarn_audit_list_lifted(session, &lifted));
+    EACH(entry, lifted)
+        report(self, entry->object, "undone",
+               entry->details ? tarn_text_format(self->arena, "%s %s", entry->action, entry->details) : entry->action);
+    return NULL;
 }
 
 /* A table, and the lake as it must be opened to reach that table's store. */
@@ -187,6 +208,25 @@ static tarn_error *find_unknown_folders(const recoverer *self) {
     return strcmp(warehouse, folder) != 0 ? report_unknown_folders(self, warehouse, claims) : NULL;
 }
 
+/* A copy shares the original's warehouse, so a table there that it doesn't know may well be the original's. */
+static tarn_error *check_may_adopt(const recoverer *self, const char *folder) {
+    if (tarn_url_below(self->lake->local_folder, folder)) return NULL;
+    OWNED(tarn_session) session = NULL;
+    tarn_records tables;
+    TRY(tarn_metastore_read(tarn_embedded_metastore(self->lake), self->arena, &session));
+    TRY(tarn_record_list_tables(session, &tables));
+    EACH(table, tables) {
+        bool is_borrowed = false;
+        TRY(tarn_record_is_borrowed(session, table, &is_borrowed));
+        if (is_borrowed)
+            return tarn_error_hint(
+                tarn_fail(TARN_DENIED, "cannot adopt \"%s\": this lake is a copy, and the table may be the original's",
+                          folder),
+                "If this lake is to replace the original, stop that one and add --take-over.");
+    }
+    return NULL;
+}
+
 /* Only from the places where the lake makes tables, since it will then delete the folder as its own. */
 static tarn_error *adopt(const recoverer *self, const char *pair) {
     const char *equals = strchr(pair, '=');
@@ -195,6 +235,7 @@ static tarn_error *adopt(const recoverer *self, const char *pair) {
     tarn_strings name;
     tarn_findings unknown = {0};
     TRY(tarn_sql_parse_name(self->arena, tarn_text_format(self->arena, "%.*s", (int)(equals - pair), pair), &name));
+    TRY(check_may_adopt(self, folder));
     recoverer search = *self;
     search.findings = &unknown;
     TRY(find_unknown_folders(&search));
@@ -209,10 +250,12 @@ tarn_error *tarn_recover(tarn_arena *arena, const tarn_recovery *recovery, tarn_
     OWNED(tarn_connection) connection = NULL;
     recoverer self = {recovery, arena, .findings = out};
     *out = (tarn_findings){0};
+    TRY(check_is_folder(recovery->lake));
     if (recovery->backup) TRY(tarn_backup_check(recovery->backup));
     TRY(tarn_access_open(arena, recovery->lake, &recovery->options, recovery->backup, &self.lake));
     TRY(recovery->backup ? keep_present_catalog(&self) : check_has_catalog(self.lake));
     TRY(change_catalog(&self));
+    if (recovery->backup) TRY(report_lifted_restrictions(&self));
 
     TRY(tarn_connection_open(&connection));
     self.engine = &connection->engine;

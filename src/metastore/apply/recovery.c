@@ -1,5 +1,6 @@
 /* Changes to a catalog that was restored from a backup, or copied. */
 #include "base/time.h"
+#include "metastore/audit.h"
 #include "metastore/backup.h"
 #include "metastore/internal/applier.h"
 #include "metastore/internal/writers.h"
@@ -36,9 +37,12 @@ tarn_error *tarn_apply_keep_dropped(const tarn_applier *self) {
 
 tarn_error *tarn_apply_restore(const tarn_applier *self) {
     TRY(tarn_apply_needs(self, NULL, SERVICE_MANAGE_ACCESS));
-    TRY(tarn_session_restore(self->session, self->change->url));
+    int64_t undone = 0;
+    TRY(tarn_session_restore(self->session, self->change->url, &undone));
     TRY(tarn_home_record(self->session));
-    return tarn_apply_audit(self, "restore catalog", TARN_ROOT_NAME, json_pack("{s:s?}", "backup", self->change->url));
+    return tarn_apply_audit(
+        self, TARN_RESTORE_ACTION, TARN_ROOT_NAME,
+        json_pack("{s:s?, s:I}", "backup", self->change->url, "undone_entries", (json_int_t)undone));
 }
 
 tarn_error *tarn_apply_take_over(const tarn_applier *self) {

@@ -21,6 +21,7 @@
 /* One side is always SQLite, and its schema says what there is to copy. */
 typedef struct {
     tarn_session *from, *to, *sqlite;
+    bool keeps_audit; // that of `to`
 } transfer;
 
 static tarn_error *names_from(tarn_session *session, const char *sql, const char *parameter, tarn_strings *out) {
@@ -72,11 +73,13 @@ static tarn_error *copy_all(const transfer *self) {
                    "SELECT name FROM sqlite_master WHERE type = $1 AND name NOT LIKE 'sqlite%' ORDER BY rowid", "table",
                    &tables));
     for (size_t i = tables.count; i-- > 0;) {
+        if (self->keeps_audit && !strcmp(tables.items[i], "audit")) continue;
         const char *sql = tarn_text_format(tarn_session_arena(self->to), "DELETE FROM %s", tables.items[i]);
         TRY(tarn_session_query(self->to, sql, VALUES(NULL), NULL));
     }
     EACH(table, tables) {
         if (!strcmp(*table, "tokens") || !strcmp(*table, "memos")) continue;
+        if (self->keeps_audit && !strcmp(*table, "audit")) continue;
         TRY_CTX(copy_table(self, *table), "copying the catalog's \"%s\"", *table);
     }
     return NULL;
@@ -109,9 +112,12 @@ static int read_number(void *out, int count, char **values, char **names) {
 static tarn_error *open_backup(const char *file, sqlite3 **out) {
     int64_t application = 0;
     if (access(file, R_OK)) return tarn_fail_errno("cannot read backup \"%s\"", file);
-    if (sqlite3_open_v2(file, out, SQLITE_OPEN_READONLY, NULL) == SQLITE_OK)
-        sqlite3_exec(*out, "PRAGMA application_id", read_number, &application, NULL);
+    int status = sqlite3_open_v2(file, out, SQLITE_OPEN_READONLY, NULL);
+    if (status == SQLITE_OK) status = sqlite3_exec(*out, "PRAGMA application_id", read_number, &application, NULL);
     if (application == TARN_SQLITE_APPLICATION_ID) return NULL;
+    if (status == SQLITE_CORRUPT)
+        return tarn_error_hint(tarn_fail(TARN_DAMAGED, "cannot read backup \"%s\": it is damaged or cut short", file),
+                               "Copy it here again, or use an earlier one.");
     return tarn_fail(TARN_INVALID, "\"%s\" is not a backup of a lake's catalog", file);
 }
 
@@ -169,7 +175,27 @@ static tarn_error *copy_file(const char *file, const char *copy) {
                      sqlite3_errmsg(db));
 }
 
-tarn_error *tarn_session_restore(tarn_session *session, const char *file) {
+/* How many entries the audit log has after the backup's last one; -1 if it lacks that one. */
+static tarn_error *count_later_entries(tarn_session *session, tarn_session *backup, int64_t *out) {
+    tarn_result_rows last, same, later;
+    TRY(tarn_session_query(backup, "SELECT number, time_ms, action, object FROM audit ORDER BY number DESC LIMIT 1",
+                           VALUES(NULL), &last));
+    const char *number = "0";
+    *out = -1;
+    if (last.count) {
+        const char **entry = last.items[0];
+        TRY(tarn_session_query(session,
+                               "SELECT 1 FROM audit WHERE number = $1 AND time_ms = $2 AND action = $3 AND object = $4",
+                               VALUES(entry[0], entry[1], entry[2], entry[3]), &same));
+        if (!same.count) return NULL;
+        number = entry[0];
+    }
+    TRY(tarn_session_query(session, "SELECT count(*) FROM audit WHERE number > $1", VALUES(number), &later));
+    *out = strtoll(later.items[0][0], NULL, 10);
+    return NULL;
+}
+
+tarn_error *tarn_session_restore(tarn_session *session, const char *file, int64_t *undone) {
     SCOPED(tarn_arena) arena = {0};
     const char *folder = tarn_session_folder(session), *copy = NULL;
     TRY(temporary_file(&arena, tarn_url_join(&arena, folder, TARN_DATABASE_FILE), &copy));
@@ -177,5 +203,8 @@ tarn_error *tarn_session_restore(tarn_session *session, const char *file) {
     OWNED(tarn_metastore) backup = tarn_metastore_open(copy, folder);
     OWNED(tarn_session) from = NULL;
     TRY_CTX(tarn_metastore_read(backup, &arena, &from), "reading backup \"%s\"", file);
-    return copy_all(&(transfer){from, session, from});
+    int64_t later = 0;
+    TRY(count_later_entries(session, from, &later));
+    *undone = later > 0 ? later : 0;
+    return copy_all(&(transfer){from, session, from, .keeps_audit = later >= 0});
 }
