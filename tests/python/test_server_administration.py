@@ -366,6 +366,7 @@ def test_a_refusal_names_the_grant_that_ends_it(lake, way):
         [command] = re.findall(r"can run: tarn (grant .*) ROLE", refusal)
         run(lake.server.lake, f"{command} analyst")
         assert refusal_of(statement) is None
+    assert "Databricks" not in refusal_of("CREATE TABLE {}.v (id INT) WITH (location = '/nowhere/v')")
 
 
 def test_a_mistake_is_told_with_its_fix(lake):

@@ -58,8 +58,9 @@ typedef enum {
 } tarn_unity_need;
 /* A name in the SQL of Databricks. */
 const char *tarn_unity_sql_name(tarn_arena *arena, tarn_strings parts);
-/* Gives a refusal the grants that would end it, as its hint. */
-tarn_error *tarn_unity_explain(tarn_error *err, tarn_unity_need need, tarn_strings full_name);
+/* Gives a refusal the grants that would end it, as its hint. Tarn's own server gives its own. */
+tarn_error *tarn_unity_explain(const tarn_service *service, tarn_error *err, tarn_unity_need need,
+                               tarn_strings full_name);
 /* Sets the entry's store, which gets credentials for the table, or for its path if the server doesn't know it yet. */
 tarn_error *tarn_unity_open_store(tarn_unity *self, tarn_arena *arena, tarn_entry *entry, bool by_path);
 /* Whether the server refuses credentials to read the table. A no is remembered for as long as they would last. */

@@ -24,8 +24,9 @@ static const char *quoted(tarn_arena *arena, tarn_strings full_name, size_t dept
     return tarn_unity_sql_name(arena, (tarn_strings){full_name.items, MIN(depth, full_name.count)});
 }
 
-tarn_error *tarn_unity_explain(tarn_error *err, tarn_unity_need need, tarn_strings full_name) {
-    if (!err || err->code != TARN_DENIED || err->hint || !full_name.count) return err;
+tarn_error *tarn_unity_explain(const tarn_service *service, tarn_error *err, tarn_unity_need need,
+                               tarn_strings full_name) {
+    if (!err || err->code != TARN_DENIED || err->hint || !full_name.count || tarn_service_is_tarn(service)) return err;
     SCOPED(tarn_arena) arena = {0};
     const char *catalog = quoted(&arena, full_name, 1);
     const char *schema = quoted(&arena, full_name, 2);
@@ -95,7 +96,8 @@ static tarn_error *explain_refusal(const tarn_grant *grant, tarn_arena *arena, t
     if (json_is_false(json_object_get(metastore, "external_access_enabled")))
         return tarn_error_hint(err, "The metastore has external data access turned off. A metastore admin can turn it "
                                     "on in Catalog Explorer, on the metastore's Details tab.");
-    return tarn_unity_explain(err, tarn_member(grant->details, "table_id") ? UNITY_TABLE_FILES : UNITY_PATH_FILES,
+    return tarn_unity_explain(grant->service, err,
+                              tarn_member(grant->details, "table_id") ? UNITY_TABLE_FILES : UNITY_PATH_FILES,
                               tarn_text_split(arena, tarn_member(grant->details, "full_name"), '.'));
 }
 

@@ -107,7 +107,7 @@ static tarn_error *find_exactly(tarn_catalog *catalog, tarn_arena *arena, tarn_s
     tarn_request request = {tarn_deed(arena, "find", is_namespace ? TARN_NAMESPACE : TARN_TABLE, name),
                             .path = tarn_unity_path(self, arena, name)};
     json_t *info = NULL;
-    TRY(tarn_unity_explain(tarn_service_send(self->service, arena, request, &info), UNITY_SEE, full));
+    TRY(tarn_unity_explain(self->service, tarn_service_send(self->service, arena, request, &info), UNITY_SEE, full));
     *out = (tarn_entry){.kind = TARN_NAMESPACE, .name = stored_name(self, arena, info, name)};
     if (!is_namespace) return tarn_unity_load_table(self, arena, info, out);
     out->id = tarn_member(info, "schema_id") ?: tarn_name_text(arena, full);
@@ -148,7 +148,8 @@ static tarn_error *unity_list(tarn_catalog *catalog, tarn_arena *arena, tarn_str
                             .path = tarn_text_format(&scratch, UNITY_API "/%s?%s", collection, query)};
     json_t *items = NULL;
     tarn_paging paging = {collection, "next_page_token", "page_token"};
-    TRY(tarn_unity_explain(tarn_service_list(self->service, &scratch, request, paging, &items), UNITY_SEE, full));
+    TRY(tarn_unity_explain(self->service, tarn_service_list(self->service, &scratch, request, paging, &items),
+                           UNITY_SEE, full));
     for (size_t i = 0; i < json_array_size(items); i++) {
         json_t *info = json_array_get(items, i);
         const char *name = tarn_member(info, "name");

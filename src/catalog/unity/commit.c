@@ -45,8 +45,8 @@ tarn_error *tarn_unity_send_change(tarn_unity *self, tarn_arena *arena, const ta
     tarn_unity_need need = UNITY_SEE;
     if (step->kind == TARN_CREATE_ENTRY)
         need = step->entry.kind == TARN_NAMESPACE ? UNITY_CREATE_SCHEMA : UNITY_CREATE_TABLE;
-    return tarn_unity_explain(tarn_as_conflict(tarn_service_send(self->service, arena, request, NULL)), need,
-                              tarn_unity_full_name(self, arena, step->entry.name));
+    return tarn_unity_explain(self->service, tarn_as_conflict(tarn_service_send(self->service, arena, request, NULL)),
+                              need, tarn_unity_full_name(self, arena, step->entry.name));
 }
 
 json_t *tarn_unity_update_body(const tarn_entry *entry, json_t *updates) {

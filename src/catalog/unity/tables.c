@@ -231,7 +231,7 @@ static tarn_error *stage_managed(tarn_unity *self, tarn_arena *arena, tarn_defin
         return tarn_error_hint(err,
                                "A managed table needs a managed location on its schema, catalog or metastore. For an "
                                "external table, give it a location, or attach the catalog with external=true.");
-    TRY(tarn_unity_explain(err, UNITY_CREATE_TABLE, full));
+    TRY(tarn_unity_explain(self->service, err, UNITY_CREATE_TABLE, full));
     const char *id = tarn_member(answer, has_delta_api ? "table-id" : "id");
     const char *location = tarn_member(answer, has_delta_api ? "location" : "staging_location");
     if (!id || !location) return tarn_service_lacks(self->service, "the staged table's id or location", entry->name);
@@ -246,7 +246,7 @@ static tarn_error *default_location(tarn_unity *self, tarn_arena *arena, const t
     tarn_request request = {tarn_deed(arena, "place", TARN_TABLE, entry->name),
                             .path = tarn_unity_path(self, arena, tarn_name_parent(tarn_name_parent(entry->name)))};
     json_t *info = NULL;
-    TRY(tarn_unity_explain(tarn_service_send(self->service, arena, request, &info), UNITY_SEE, full));
+    TRY(tarn_unity_explain(self->service, tarn_service_send(self->service, arena, request, &info), UNITY_SEE, full));
     const char *root = tarn_member(info, "storage_root");
     if (!root)
         return tarn_error_hint(
@@ -265,7 +265,7 @@ static tarn_error *stage_iceberg(tarn_unity *self, tarn_arena *arena, tarn_defin
     tarn_error *err = iceberg->ops->stage(iceberg, arena, definition, entry);
     entry->name = name;
     entry->ref.name = tarn_name_text(arena, name);
-    return tarn_unity_explain(err, UNITY_CREATE_TABLE, tarn_unity_full_name(self, arena, name));
+    return tarn_unity_explain(self->service, err, UNITY_CREATE_TABLE, tarn_unity_full_name(self, arena, name));
 }
 
 tarn_error *tarn_unity_stage(tarn_catalog *catalog, tarn_arena *arena, tarn_definition *definition, tarn_entry *entry) {
