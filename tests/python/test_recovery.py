@@ -168,6 +168,7 @@ def test_recover_replaces_a_damaged_catalog_and_keeps_it(cli, folder):
     run(folder, "CREATE TABLE t AS SELECT 1 n")
     cli("backup", "saved.db")
     (folder / "catalog.db").write_text("noise" * 1000)
+    assert "tarn recover FILE" in cli("ls", status=1).stderr
     [(replaced, _)] = recover(cli, "saved.db")
     assert numbers(folder) == [1]
     assert Path(replaced).read_text().startswith("noise")

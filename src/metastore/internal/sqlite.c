@@ -36,7 +36,9 @@ static tarn_error *last_error(sqlite_database *self) {
     }
     // What the connection has cached is suspect after a fault, and a file's mode counts only when it is opened.
     self->base.is_spent |= (status & 0xff) != SQLITE_CONSTRAINT && (status & 0xff) != SQLITE_BUSY;
-    return tarn_database_fail(&self->base, code, sqlite3_errmsg(self->db));
+    tarn_error *err = tarn_database_fail(&self->base, code, sqlite3_errmsg(self->db));
+    if ((status & 0xff) != SQLITE_CORRUPT && status != SQLITE_NOTADB) return err;
+    return tarn_error_hint(err, "Restore a backup with \"tarn recover FILE\", which keeps the damaged file.");
 }
 
 static int wait_for_lock(void *database, int attempt) {
