@@ -31,7 +31,8 @@ typedef enum {
 
     /* `record.id`, and `name`: the full name to give it. Namespaces that are missing are created. */
     TARN_UNDROP_TABLE,
-    /* `record.id`. Both leave the dropped table clearing. The second takes only one that has expired. */
+    /* `record.id`. Both leave the dropped table clearing. The second takes only one that has expired, and
+     * keeps it instead if it has policies and its files would stay. */
     TARN_PURGE_TABLE,
     TARN_EXPIRE_TABLE,
     /* `record.id`, of a table that is clearing, and `files`: what became of them. Audited only if they were to be

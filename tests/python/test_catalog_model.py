@@ -286,6 +286,8 @@ class Run:
             f"UPDATE dropped_tables SET expires_ms = 1 WHERE record_id = '{self._id_of(table)}'"
         )
         self._command("sql", f"CREATE SCHEMA later{table.serial}")  # any write clears what has expired
+        if table.policies and not table.expiry_deletes:
+            return None  # it is kept, to guard its files
         return self._forget(table, deletes=table.expiry_deletes)
 
     def follow(self):

@@ -119,6 +119,27 @@ def test_its_folder_stays_closed_when_the_drop_has_expired(server, root, cli):
     root.call("POST", path, register)
 
 
+def test_a_table_whose_files_would_stay_does_not_expire_while_it_has_policies(server, root, cli):
+    def expire(number):
+        server.change_database("UPDATE dropped_tables SET expires_ms = 1")
+        cli("sql", f"CREATE SCHEMA later{number}")
+        return root.call("GET", DROPPED)["tables"]
+
+    ana = root.new_principal("ana")
+    root.grant("ana", "CATALOG_MANAGE_CONTENT", "own", "namespace")
+    created = root.create("hr.pay", location=f"{server.lake}/chosen")
+    cli("policy", "filter", "hr.pay", "ana", "false")
+    root.call("DELETE", path_of("hr.pay"))
+    assert len(expire(1)) == 1
+    register = {"name": "pay", "metadata-location": created["metadata-location"]}
+    assert ana.send("POST", "/api/catalog/v1/lake/namespaces/own/register", register)[0] == 403
+    cli("undrop", "hr.pay")
+
+    root.call("DELETE", path_of("hr.pay"))
+    cli("policy", "drop", "hr.pay", "ana_rows")
+    assert expire(2) == []
+
+
 def test_the_server_clears_what_has_expired_and_deletes_only_what_a_drop_was_to_delete(tmp_path):
     with serve(tmp_path) as server, connect(server.root()) as served, tarn.connect(str(server.lake)) as lake:
         credential = server.credential

@@ -146,6 +146,10 @@ tarn_error *tarn_apply_expire(const tarn_applier *self) {
     if (!table || table->expires_ms > tarn_time_now_ms())
         return tarn_session_refuse(self->session, TARN_STALE,
                                    tarn_fail(TARN_CONFLICT, "conflict: another process is clearing the table"));
+    // Forgetting it would leave its rows, without its policies, to whoever registers the files.
+    tarn_policies policies;
+    TRY(tarn_policy_list_on(self->session, table->record.id, &policies));
+    if (policies.count && !table->deletes_files && !table->is_clearing) return tarn_apply_keep_dropped(self);
     return start_clearing(self, "expire table", table);
 }
 
