@@ -36,6 +36,7 @@ WRITERS_HEADER = "metastore/internal/writers.h"
 # Tokens, memos and lineage are not part of the catalog's definition.
 SQL_THAT_WRITES = (
     r"\b(INSERT INTO|UPDATE|DELETE FROM) (records|commits|former_locations|dropped_tables|staged_tables|grantees"
+    r"|forgotten_folders|borrowed_tables"
     r"|memberships|grants|location_grants|policies|storage_objects|settings|audit|committers)\b"
 )
 

@@ -5,13 +5,9 @@
 #include "base/url.h"
 #include "metastore/internal/database.h"
 
-#include <fnmatch.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-
-#define HEX_4 "[0-9a-f][0-9a-f][0-9a-f][0-9a-f]"
-#define TABLE_FOLDER_PATTERN "*-" HEX_4 HEX_4 "-" HEX_4 // what tarn_table_folder_name gives
 
 const char *tarn_location_relative(const char *folder, const char *url) {
     const char *below = tarn_url_below(folder, url);
@@ -131,7 +127,6 @@ typedef struct {
     const tarn_actor *actor;
     const char *url, *owner_id;
     tarn_yielding_claims yielding;
-    bool is_known; // it overlaps a claim that is the actor's to use
 } check;
 
 static tarn_error *overlaps(const check *self, const char *other) {
@@ -165,7 +160,7 @@ static tarn_error *check_holds_no_external_location(const check *self, const cha
     return NULL;
 }
 
-static tarn_error *check_not_staged(check *self, const char *url) {
+static tarn_error *check_not_staged(const check *self, const char *url) {
     tarn_result_rows rows;
     TRY(tarn_session_query(self->session,
                            "SELECT location, principal_id FROM staged_tables WHERE expires_ms > $1"
@@ -174,7 +169,6 @@ static tarn_error *check_not_staged(check *self, const char *url) {
     EACH(row, rows) {
         const char *staged = (*row)[0];
         bool is_own = tarn_text_equal((*row)[1], self->actor->principal_id) && tarn_url_below(staged, url);
-        self->is_known |= is_own;
         if (!is_own && (tarn_url_below(staged, url) || tarn_url_below(url, staged)))
             return overlaps(self, "a table that is being created");
     }
@@ -210,6 +204,19 @@ static tarn_error *check_dropped(check *self, const char *url, claim taken, tarn
     return NULL;
 }
 
+/* Nothing says any more who could read the files there. `location` is spelt as in records. */
+static tarn_error *check_not_forgotten(const check *self, const char *location) {
+    if (self->actor->is_admin) return NULL;
+    tarn_result_rows rows;
+    TRY(tarn_session_query(self->session,
+                           "SELECT 1 FROM forgotten_folders WHERE substr($1, 1, length(location) + 1) = location || '/'"
+                           " OR substr(location, 1, length($1)) = $1 LIMIT 1",
+                           VALUES(tarn_text_format(self->arena, "%s/", location)), &rows));
+    if (!rows.count) return NULL;
+    return tarn_error_hint(overlaps(self, "a table whose drop has expired"),
+                           "Choose another folder, or have an administrator register that table.");
+}
+
 static tarn_error *check_records(check *self, const char *url) {
     claims found = {0};
     const char *relative = tarn_location_relative(tarn_session_folder(self->session), url);
@@ -220,7 +227,7 @@ static tarn_error *check_records(check *self, const char *url) {
         TRY(add_at_or_above(self->session, url, &found));
         TRY(add_below(self->session, url, &found));
     }
-    self->is_known |= found.count > 0;
+    if (!found.count) return check_not_forgotten(self, relative);
     EACH(taken, found) {
         if (tarn_text_equal(taken->record_id, self->owner_id)) continue;
         tarn_dropped *dropped = NULL;
@@ -252,42 +259,16 @@ static const char *as_warehouse_spells(tarn_arena *arena, const char *url, const
     return below ? tarn_url_join(arena, warehouse, below) : url;
 }
 
-static tarn_error *check_overlaps(check *self, const char *warehouse) {
-    TRY(check_spelling(self, self->url, warehouse));
-    const char *other = as_warehouse_spells(self->arena, self->url, warehouse);
-    return strcmp(other, self->url) != 0 ? check_spelling(self, other, warehouse) : NULL;
-}
-
 tarn_error *tarn_location_check_unclaimed(tarn_session *session, const tarn_actor *actor, const char *url,
                                           const char *owner_id, tarn_yielding_claims *yielding) {
     check self = {session, tarn_session_arena(session), actor, url, owner_id};
     const char *warehouse = NULL;
     TRY(tarn_lake_warehouse(session, &warehouse));
-    TRY(check_overlaps(&self, warehouse));
+    TRY(check_spelling(&self, url, warehouse));
+    const char *other = as_warehouse_spells(self.arena, url, warehouse);
+    if (strcmp(other, url) != 0) TRY(check_spelling(&self, other, warehouse));
     if (yielding) *yielding = self.yielding;
     return NULL;
-}
-
-/* Whether the URL is at or below a folder in `place` that is named as the lake names its tables'. */
-static bool is_in_named_folder(tarn_arena *arena, const char *place, const char *url) {
-    const char *below = tarn_url_below(place, url) ?: "";
-    const char *folder = tarn_text_format(arena, "%.*s", (int)strcspn(below, "/"), below);
-    return fnmatch(TABLE_FOLDER_PATTERN, folder, 0) == 0;
-}
-
-/* Such a folder may hold a table whose drop has expired, or one that is newer than a restored catalog. Nothing says
- * any more who could read it, or under which policies. */
-static tarn_error *check_not_forgotten(const check *self, const char *warehouse) {
-    if (self->is_known || self->actor->is_admin || self->actor->feeds_mirror) return NULL;
-    bool is_the_lakes = is_in_named_folder(self->arena, tarn_session_folder(self->session), self->url);
-    tarn_records catalogs;
-    TRY(tarn_record_list(self->session, TARN_CATALOGS_ID, true, &catalogs));
-    EACH(catalog, catalogs)
-        is_the_lakes |=
-            is_in_named_folder(self->arena, tarn_catalog_base_location(self->arena, catalog, warehouse), self->url);
-    if (!is_the_lakes) return NULL;
-    return tarn_error_hint(overlaps(self, "a table that the catalog has forgotten"),
-                           "Choose another folder, or have an administrator register that table.");
 }
 
 /* A catalog without storage settings, such as the lake's own, is confined only by the server. */
@@ -302,8 +283,7 @@ static bool is_in_catalog(tarn_arena *arena, const tarn_record *catalog, const c
 
 /* Outside the place for the catalog's own tables, an external location says who may have tables in it. */
 tarn_error *tarn_location_check_claim(tarn_session *session, const tarn_actor *actor, const tarn_record *catalog,
-                                      const char *url, bool is_new_folder, const char *owner_id,
-                                      tarn_yielding_claims *yielding) {
+                                      const char *url, const char *owner_id, tarn_yielding_claims *yielding) {
     tarn_arena *arena = tarn_session_arena(session);
     const char *warehouse = NULL;
     TRY(tarn_lake_warehouse(session, &warehouse));
@@ -316,10 +296,7 @@ tarn_error *tarn_location_check_claim(tarn_session *session, const tarn_actor *a
         TRY(tarn_external_location_at(session, url, &location));
         if (location) TRY(tarn_actor_check_location(session, actor, location, "CREATE_EXTERNAL_TABLE"));
     }
-    check self = {session, arena, actor, url, owner_id};
-    TRY(check_overlaps(&self, warehouse));
-    if (yielding) *yielding = self.yielding;
-    return is_new_folder ? NULL : check_not_forgotten(&self, warehouse);
+    return tarn_location_check_unclaimed(session, actor, url, owner_id, yielding);
 }
 
 tarn_error *tarn_location_check_external(tarn_session *session, const tarn_storage_object *location) {

@@ -1,5 +1,6 @@
 /* Who claims which folder. A location overlaps no other claim, from above or below: that of a table or view, now or
- * before it moved; of a dropped table; of a staged one; or of an external location. URLs are normalized. */
+ * before it moved; of a dropped table; of a staged one; or of an external location. URLs are normalized.
+ * A folder that the lake made, and left files in when it forgot the table, is for administrators only. */
 #pragma once
 
 #include "metastore/access/actor.h"
@@ -42,10 +43,8 @@ typedef LIST(tarn_yielding_claim) tarn_yielding_claims;
  * `owner_id`, which may be NULL, don't count, nor the actor's own staged tables. `yielding` may be NULL. */
 tarn_error *tarn_location_check_unclaimed(tarn_session *session, const tarn_actor *actor, const char *url,
                                           const char *owner_id, tarn_yielding_claims *yielding);
-/* The same, and that the actor may put one of this catalog's tables there. `is_new_folder` says that the lake has just
- * chosen the URL. Any other folder that the lake has named, and no longer knows, is for administrators only. */
+/* The same, and that the actor may put one of this catalog's tables there. */
 tarn_error *tarn_location_check_claim(tarn_session *session, const tarn_actor *actor, const tarn_record *catalog,
-                                      const char *url, bool is_new_folder, const char *owner_id,
-                                      tarn_yielding_claims *yielding);
+                                      const char *url, const char *owner_id, tarn_yielding_claims *yielding);
 /* An external location may hold tables, but lies in none, and overlaps no other. */
 tarn_error *tarn_location_check_external(tarn_session *session, const tarn_storage_object *location);

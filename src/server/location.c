@@ -71,7 +71,7 @@ tarn_error *tarn_location_claim(tarn_call *call, const char *given, const char *
     TRY(tarn_location_confine(call, given, out));
     TRY(check_holds_no_root(call, *out));
     return tarn_call_note_refusal(
-        call, tarn_location_check_claim(call->session, &call->actor, call->catalog, *out, false, owner_id, NULL));
+        call, tarn_location_check_claim(call->session, &call->actor, call->catalog, *out, owner_id, NULL));
 }
 
 const char *tarn_location_new(tarn_call *call, const char *name, const char **uuid) {

@@ -115,7 +115,9 @@ def test_its_folder_stays_closed_when_the_drop_has_expired(server, root, cli):
     other.create("own.t")
     move = {"updates": [{"action": "set-location", "location": folder}]}
     assert other.send("POST", path_of("own.t"), move)[0] == 403
-    other.create("own.u", location=f"{server.lake}/chosen")
+    root.grant("other", "CATALOG_READ_PROPERTIES")
+    with connect(other, external=True) as lake:  # which names a folder as the lake does
+        lake.sql("CREATE TABLE own.u AS SELECT 1 AS n")
     root.call("POST", path, register)
 
 

@@ -164,9 +164,10 @@ tarn_error *tarn_apply_forget(const tarn_applier *self) {
     TRY(tarn_dropped_get(self->session, self->change->record.id, &table));
     if (!table || !table->is_clearing) return NULL;
     TRY(forget(self, table->record.id));
+    if (self->change->files != TARN_LEAVE_FILES) return NULL;
+    if (!table->record.is_external) TRY(tarn_forgotten_folder_put(self->session, table->record.location));
     // The log has said that they are deleted.
-    bool were_spared = table->deletes_files && self->change->files == TARN_LEAVE_FILES;
-    return were_spared ? audit(self, "forget table", table, "left") : NULL;
+    return table->deletes_files ? audit(self, "forget table", table, "left") : NULL;
 }
 
 /* The same table, registered again, may still have files in the folders that it had before. */

@@ -51,8 +51,7 @@ static tarn_error *put_named(const tarn_applier *self, const tarn_record *record
 static tarn_error *check_location(const tarn_applier *self, const tarn_record *record, tarn_yielding_claims *out) {
     tarn_records above;
     TRY(tarn_record_ancestry(self->session, record->parent_id, &above));
-    return tarn_location_check_claim(self->session, self->actor, above.items, self->change->url, !record->is_external,
-                                     record->id, out);
+    return tarn_location_check_claim(self->session, self->actor, above.items, self->change->url, record->id, out);
 }
 
 /* Gives a record the change's URL, and stores it. */

@@ -164,6 +164,8 @@ const char *const tarn_migrations[] = {
     "  action TEXT NOT NULL,"
     "  object TEXT NOT NULL,"
     "  details TEXT);"
+    "CREATE TABLE forgotten_folders ("
+    "  location TEXT PRIMARY KEY);"
     "CREATE TABLE borrowed_tables ("
     "  record_id TEXT PRIMARY KEY REFERENCES records (id) ON DELETE CASCADE);"
     "ALTER TABLE grantees ADD COLUMN is_disabled INTEGER NOT NULL DEFAULT 0;"

@@ -58,6 +58,11 @@ tarn_error *tarn_former_location_delete(tarn_session *session, const char *locat
     return tarn_session_query(session, "DELETE FROM former_locations WHERE location = $1", VALUES(location), NULL);
 }
 
+tarn_error *tarn_forgotten_folder_put(tarn_session *session, const char *location) {
+    return tarn_session_query(session, "INSERT INTO forgotten_folders (location) VALUES ($1) ON CONFLICT DO NOTHING",
+                              VALUES(location), NULL);
+}
+
 tarn_error *tarn_staged_add(tarn_session *session, const tarn_staged_table *table) {
     TRY(tarn_session_query(session, "DELETE FROM staged_tables WHERE expires_ms <= $1",
                            VALUES(tarn_session_number(session, tarn_time_now_ms())), NULL));

@@ -19,6 +19,7 @@ tarn_error *tarn_record_add_commit(tarn_session *session, const char *table_id, 
 tarn_error *tarn_record_forget_commits(tarn_session *session, const char *table_id, int64_t up_to_number);
 tarn_error *tarn_former_location_put(tarn_session *session, const char *id, const char *location);
 tarn_error *tarn_former_location_delete(tarn_session *session, const char *location);
+tarn_error *tarn_forgotten_folder_put(tarn_session *session, const char *location);
 /* Also forgets those that have expired. */
 tarn_error *tarn_staged_add(tarn_session *session, const tarn_staged_table *table);
 tarn_error *tarn_staged_delete(tarn_session *session, const char *id);

@@ -61,7 +61,7 @@ static tarn_error *check_locations(tarn_call *call, step *self) {
                                                   "write.folder-storage.path", "write.metadata.path"};
     tarn_relation *after = &self->after;
     TRY(tarn_location_confine(call, after->document.location, PUSH(call->arena, &after->folders, NULL)));
-    if (moves(self) && !self->has_new_folder) {
+    if (moves(self)) {
         TRY(check_may_claim(call, after->target));
         TRY(tarn_call_open_session(call, false));
         TRY(tarn_location_claim(call, location_of(after), owner_id(self), after->folders.items));
