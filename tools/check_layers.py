@@ -31,6 +31,7 @@ LAYERS = [
     ["cli"],
 ]
 HEIGHTS = {folder: height for height, layer in enumerate(LAYERS) for folder in layer}
+PUBLIC_SUBFOLDERS = {"metastore/access"}  # other headers are public only at the top of their folder
 INCLUDE = re.compile(r'\s*#\s*include\s*["<](.+?)[">]')
 WRITERS_HEADER = "metastore/internal/writers.h"
 # Tokens, memos and lineage are not part of the catalog's definition.
@@ -66,7 +67,7 @@ def objection(src: Path, folder: str, header: str) -> str | None:
         return None
     if HEIGHTS.get(owner, len(LAYERS)) >= HEIGHTS[folder]:
         return f"{owner} is not below {folder}"
-    return f"it is private to {owner}" if "internal" in parts else None
+    return f"it is private to {owner}" if len(parts) > 2 and "/".join(parts[:-1]) not in PUBLIC_SUBFOLDERS else None
 
 
 def problems(src: Path) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""A program that turns a sheet of an Excel workbook into text. src/load/workbook.c runs it, and says how.
+"""A program that turns a sheet of an Excel workbook into text. src/load/input/workbook.c runs it, and says how.
 
 It uses openpyxl, which streams. calamine is faster, but reads #DIV/0! as an empty cell, and takes memory for every
 empty cell up to the last one that is filled.

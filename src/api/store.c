@@ -1,6 +1,6 @@
 /* A table's store, for the Python package, which hands its keys to Polars. They never pass through SQL. */
 #include "base/json.h"
-#include "store/lend.h"
+#include "store/engine_credentials.h"
 #include "tarn.h"
 
 #include <stdio.h>

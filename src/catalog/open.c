@@ -4,7 +4,7 @@
 #include "base/suggest.h"
 #include "base/url.h"
 #include "catalog/address.h"
-#include "catalog/internal/service.h"
+#include "catalog/remote/client.h"
 
 #include <ctype.h>
 #include <stdlib.h>

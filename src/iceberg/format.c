@@ -1,4 +1,4 @@
-#include "iceberg/internal/table.h"
+#include "iceberg/metadata/table.h"
 
 #include <string.h>
 

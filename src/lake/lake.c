@@ -1,6 +1,6 @@
 /* An open catalog, and the snapshots that were last seen of its tables. */
-#include "lake/internal/lineage.h"
-#include "lake/internal/txn.h"
+#include "lake/transaction/lineage.h"
+#include "lake/transaction/txn.h"
 
 #include <string.h>
 #include <unistd.h>

@@ -1,8 +1,8 @@
 /* Writing rows to a table's data files. DuckDB encodes them; this says how, and reads its report. */
 #pragma once
 
-#include "lake/outcome.h"
 #include "lake/scan.h"
+#include "lake/statement_changes.h"
 
 #define TARN_CHANGE_TYPE_COLUMN "_change_type"
 

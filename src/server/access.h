@@ -1,7 +1,7 @@
 /* Opening a lake for the server, and for the commands that administer it through its folder. */
 #pragma once
 
-#include "catalog/paths.h"
+#include "catalog/embedded.h"
 #include "metastore/access/secrets.h"
 #include "metastore/apply.h"
 

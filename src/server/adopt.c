@@ -4,8 +4,8 @@
 
 #include "base/random.h"
 #include "base/time.h"
+#include "catalog/embedded.h"
 #include "catalog/name.h"
-#include "catalog/paths.h"
 #include "catalog/unity_columns.h"
 
 static tarn_error *open_newest(tarn_engine *engine, tarn_arena *arena, const tarn_format *format, tarn_table_ref ref,

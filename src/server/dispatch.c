@@ -1,7 +1,7 @@
 /* From a request to its route, and from the route's outcome to a reply. */
 #include "base/interrupt.h"
 #include "base/url.h"
-#include "catalog/paths.h"
+#include "catalog/embedded.h"
 #include "server/internal/stores.h"
 
 #include <string.h>

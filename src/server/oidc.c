@@ -7,7 +7,7 @@
 #include "base/time.h"
 #include "base/url.h"
 #include "http/http.h"
-#include "server/internal/chores.h"
+#include "server/internal/background.h"
 
 #include <string.h>
 #include <sys/param.h>

@@ -1,7 +1,7 @@
 /* Starting and stopping. */
 #include "base/url.h"
+#include "server/internal/background.h"
 #include "server/internal/call.h"
-#include "server/internal/chores.h"
 #include "server/internal/external.h"
 #include "server/internal/location.h"
 #include "server/internal/oidc.h"

@@ -2,7 +2,7 @@
 
 #include "api/connection.h"
 #include "base/lock.h"
-#include "catalog/paths.h"
+#include "catalog/embedded.h"
 #include "server/internal/stores.h"
 
 enum { REMEMBERED_TABLES = 256 };

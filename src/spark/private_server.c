@@ -2,7 +2,7 @@
 
 #include "base/log.h"
 #include "base/random.h"
-#include "catalog/paths.h"
+#include "catalog/embedded.h"
 #include "server/access.h"
 #include "server/server.h"
 

@@ -2,7 +2,7 @@
 
 #include "base/random.h"
 #include "base/url.h"
-#include "store/internal/cloud.h"
+#include "store/cloud/cloud.h"
 
 #include <inttypes.h>
 #include <pthread.h>

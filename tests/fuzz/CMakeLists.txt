@@ -20,7 +20,8 @@ include_directories(${root}/src ${root}/include ${duckdb}/src/include)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${root}/src/*.c)
 list(FILTER sources EXCLUDE REGEX "/src/(api|cli|spark|http/transfer|lake/(procedures|splice))[/.]")
-list(FILTER sources EXCLUDE REGEX "/src/load/(cast|columns|decide|keys|load|options|reader|report|source|target|write)")
+list(FILTER sources EXCLUDE REGEX
+     "/src/load/(load|options|report|infer/(columns|types)|input/table_function|sql/(cast|keys|source|target|write))")
 add_library(parsers STATIC ${sources})
 target_link_libraries(parsers PUBLIC tarn_libraries)
 

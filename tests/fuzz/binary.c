@@ -1,6 +1,6 @@
 /* Avro, Parquet footers and deletion vectors. What is read must also be written, and read again. */
 #include "fuzz.h"
-#include "iceberg/internal/manifest.h"
+#include "iceberg/manifest/manifest.h"
 #include "parquet/splice.h"
 
 #include <assert.h>

@@ -1,12 +1,12 @@
 /* Schemas, expressions, CSV, JSON Lines and URIs. */
 #include "base/url.h"
 #include "catalog/internal/spark_types.h"
-#include "delta/internal/action.h"
-#include "delta/internal/expression.h"
+#include "delta/log/action.h"
+#include "delta/spark_sql/parser.h"
 #include "engine/sql.h"
 #include "fuzz.h"
-#include "iceberg/internal/schema.h"
-#include "load/internal/jsonl.h"
+#include "iceberg/metadata/schema.h"
+#include "load/parse/jsonl.h"
 
 #include <assert.h>
 #include <string.h>

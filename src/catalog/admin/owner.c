@@ -1,7 +1,7 @@
 /* Operations on a lake's folder, by whoever can open it. */
 #include "catalog/admin.h"
+#include "catalog/embedded.h"
 #include "catalog/internal/administer.h"
-#include "catalog/paths.h"
 
 typedef struct {
     tarn_admin_host base;

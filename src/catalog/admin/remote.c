@@ -1,8 +1,8 @@
 /* Sending an operation to `tarn serve`. server/admin.c is the other end. */
 #include "catalog/admin.h"
 #include "catalog/internal/administer.h"
-#include "catalog/internal/rest.h"
-#include "catalog/internal/unity.h"
+#include "catalog/rest/rest.h"
+#include "catalog/unity/unity.h"
 
 tarn_error *tarn_has_no_principals(void) {
     return tarn_error_hint(

@@ -3,8 +3,8 @@
 #include "auth/digest.h"
 #include "base/map.h"
 #include "base/url.h"
-#include "catalog/internal/lineage.h"
-#include "catalog/internal/unity.h"
+#include "catalog/lineage/lineage.h"
+#include "catalog/unity/unity.h"
 
 #include <ctype.h>
 

@@ -3,7 +3,7 @@
  * Adding a write's links twice changes nothing, so a crash while gathering them is harmless. */
 #include "base/log.h"
 #include "base/url.h"
-#include "catalog/internal/lineage.h"
+#include "catalog/lineage/lineage.h"
 
 #include <errno.h>
 #include <fcntl.h>

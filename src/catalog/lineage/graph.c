@@ -1,6 +1,6 @@
 /* The links in Tarn's own database: adding a write's, and following them from a table. */
 #include "base/map.h"
-#include "catalog/internal/lineage.h"
+#include "catalog/lineage/lineage.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* Lineage in a remote catalog. Tarn's server takes OpenLineage events, whichever protocol it is spoken to in. */
-#include "catalog/internal/lineage.h"
-#include "catalog/internal/rest.h"
-#include "catalog/internal/unity.h"
+#include "catalog/lineage/lineage.h"
+#include "catalog/rest/rest.h"
+#include "catalog/unity/unity.h"
 
 /* One route, as it is reached from each protocol's own URL. */
 #define FROM_ICEBERG "/tarn/lineage"

@@ -2,9 +2,9 @@
 #include "auth/settings.h"
 #include "base/url.h"
 #include "catalog/internal/administer.h"
-#include "catalog/internal/lineage.h"
-#include "catalog/internal/remote_dropped.h"
-#include "catalog/internal/rest.h"
+#include "catalog/lineage/lineage.h"
+#include "catalog/remote/dropped.h"
+#include "catalog/rest/rest.h"
 #include "iceberg/iceberg.h"
 
 #include <string.h>

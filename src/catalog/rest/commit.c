@@ -1,5 +1,5 @@
 /* Iceberg REST: each step is one request, and so are the commits of several tables where the server can take them. */
-#include "catalog/internal/rest.h"
+#include "catalog/rest/rest.h"
 #include "iceberg/iceberg.h"
 
 static bool is_generic(const tarn_step *step) {

@@ -2,7 +2,7 @@
  * keeps no columns for one, can't rename or change it, and vends no credentials, so the user's own reach its files. */
 #include "base/random.h"
 #include "base/url.h"
-#include "catalog/internal/rest.h"
+#include "catalog/rest/rest.h"
 #include "delta/delta.h"
 
 #include <string.h>

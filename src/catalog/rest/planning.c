@@ -4,7 +4,7 @@
 #include "base/lock.h"
 #include "base/map.h"
 #include "base/url.h"
-#include "catalog/internal/rest.h"
+#include "catalog/rest/rest.h"
 #include "store/routed.h"
 
 enum { FIRST_POLL_MS = 20, LONGEST_POLL_MS = 2000 };

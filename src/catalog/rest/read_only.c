@@ -1,5 +1,5 @@
 /* Iceberg REST: catalogs that only show what another catalog owns, such as Polaris's external ones. */
-#include "catalog/internal/rest.h"
+#include "catalog/rest/rest.h"
 #include "iceberg/iceberg.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
 /* Iceberg REST: loading and staging tables, and the credentials that come with them. */
 #include "base/time.h"
 #include "base/url.h"
-#include "catalog/internal/rest.h"
+#include "catalog/rest/rest.h"
 #include "iceberg/iceberg.h"
 
 #include <stdlib.h>

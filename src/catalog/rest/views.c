@@ -1,7 +1,7 @@
 /* Iceberg REST: views, as the Iceberg view specification lays them out. Tarn's have one representation, in the dialect
  * "duckdb", and an empty schema, since DuckDB finds a view's columns each time that it binds it. */
 #include "base/time.h"
-#include "catalog/internal/rest.h"
+#include "catalog/rest/rest.h"
 
 #include <strings.h>
 

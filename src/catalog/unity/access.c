@@ -1,7 +1,7 @@
 /* Unity Catalog: credentials for a table's files, what an outside writer may do, and the grants that end a refusal. */
 #include "base/lock.h"
 #include "base/time.h"
-#include "catalog/internal/unity.h"
+#include "catalog/unity/unity.h"
 #include "delta/delta.h"
 
 #include <ctype.h>

@@ -4,10 +4,10 @@
 #include "base/lock.h"
 #include "base/url.h"
 #include "catalog/internal/administer.h"
-#include "catalog/internal/lineage.h"
-#include "catalog/internal/remote_dropped.h"
-#include "catalog/internal/rest.h"
-#include "catalog/internal/unity.h"
+#include "catalog/lineage/lineage.h"
+#include "catalog/remote/dropped.h"
+#include "catalog/rest/rest.h"
+#include "catalog/unity/unity.h"
 #include "delta/delta.h"
 
 #include <assert.h>

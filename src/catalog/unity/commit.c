@@ -3,8 +3,8 @@
 #include "base/log.h"
 #include "base/time.h"
 #include "base/url.h"
-#include "catalog/internal/remote_dropped.h"
-#include "catalog/internal/unity.h"
+#include "catalog/remote/dropped.h"
+#include "catalog/unity/unity.h"
 #include "iceberg/iceberg.h"
 
 #include <string.h>

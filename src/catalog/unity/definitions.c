@@ -1,5 +1,5 @@
 /* Unity Catalog keeps a copy of each Delta table's columns, properties and comment. */
-#include "catalog/internal/unity.h"
+#include "catalog/unity/unity.h"
 #include "catalog/unity_columns.h"
 
 #include <inttypes.h>

@@ -3,7 +3,7 @@
 #include "base/interrupt.h"
 #include "base/time.h"
 #include "base/url.h"
-#include "catalog/internal/unity.h"
+#include "catalog/unity/unity.h"
 
 #include <string.h>
 

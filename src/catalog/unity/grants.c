@@ -1,6 +1,6 @@
 /* Unity Catalog: the privileges that are granted on a table itself. */
 #include "base/url.h"
-#include "catalog/internal/unity.h"
+#include "catalog/unity/unity.h"
 
 static const char *path_of(const tarn_unity *self, tarn_arena *arena, tarn_strings name, const char *query) {
     const char *full = tarn_name_text(arena, tarn_unity_full_name(self, arena, name));

@@ -2,7 +2,7 @@
  * higher up. A principal whom only some group lets into the catalog or schema is left out, since members aren't known.
  */
 #include "base/url.h"
-#include "catalog/internal/unity.h"
+#include "catalog/unity/unity.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* Unity Catalog: loading and staging tables. */
 #include "base/random.h"
 #include "base/url.h"
-#include "catalog/internal/unity.h"
+#include "catalog/unity/unity.h"
 #include "delta/delta.h"
 #include "iceberg/iceberg.h"
 

@@ -1,7 +1,7 @@
 /* Tarn's own server extends the Delta API with a request that commits several tables, in either format, at once. */
 #include "base/lock.h"
 #include "base/url.h"
-#include "catalog/internal/unity.h"
+#include "catalog/unity/unity.h"
 #include "iceberg/iceberg.h"
 
 #include <string.h>

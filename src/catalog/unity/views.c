@@ -1,6 +1,6 @@
 /* Unity Catalog: views. Its API has no word for a query's dialect, and can neither replace nor rename a view. So Tarn
  * keeps views only on its own server, which knows them by a property and takes a PATCH for the rest. */
-#include "catalog/internal/unity.h"
+#include "catalog/unity/unity.h"
 
 tarn_error *tarn_unity_load_view(const tarn_unity *self, tarn_arena *arena, const json_t *info, tarn_entry *entry) {
     *entry = (tarn_entry){

@@ -1,7 +1,7 @@
 /* The members of the format's table, whose contracts are in table/format.h. */
 #pragma once
 
-#include "delta/internal/snapshot.h"
+#include "delta/log/snapshot.h"
 
 #define OPERATION(member) __typeof__(*((tarn_format *)0)->member)
 

@@ -1,7 +1,7 @@
 /* The rows that a range of commits changed, as one query with at most four scans, however many commits there are. */
 #include "engine/sql.h"
-#include "lake/internal/difference.h"
 #include "lake/procedures/call.h"
+#include "lake/scan/difference.h"
 
 #include <inttypes.h>
 #include <string.h>

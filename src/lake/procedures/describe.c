@@ -1,8 +1,8 @@
 /* What a table is, and which files hold it. */
 #include "lake/describe.h"
-#include "lake/internal/difference.h"
 #include "lake/procedures/call.h"
 #include "lake/scan.h"
+#include "lake/scan/difference.h"
 #include "lake/uniform.h"
 
 static json_t *integer_or_null(int64_t number) {

@@ -2,9 +2,9 @@
 #include "base/log.h"
 #include "base/map.h"
 #include "engine/sql.h"
-#include "lake/internal/outside_files.h"
 #include "lake/procedures/call.h"
 #include "lake/write.h"
+#include "lake/write/outside_files.h"
 
 #include <string.h>
 #include <strings.h>

@@ -6,7 +6,7 @@
 #include "lake/procedures/call.h"
 #include "lake/scan.h"
 #include "parquet/footer.h"
-#include "store/lend.h"
+#include "store/engine_credentials.h"
 #include "store/parallel.h"
 
 #include <inttypes.h>

@@ -4,9 +4,9 @@
 #include "base/log.h"
 #include "base/random.h"
 #include "base/url.h"
-#include "lake/internal/outside_files.h"
-#include "lake/internal/write_sql.h"
 #include "lake/procedures/call.h"
+#include "lake/write/copy_sql.h"
+#include "lake/write/outside_files.h"
 #include "parquet/overflow.h"
 
 static tarn_error *count_misread(tarn_call *call, tarn_snapshot *table, tarn_slice original, tarn_slice copy,

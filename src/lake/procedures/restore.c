@@ -2,8 +2,8 @@
 #include "base/lock.h"
 #include "base/log.h"
 #include "base/map.h"
-#include "lake/internal/difference.h"
 #include "lake/procedures/call.h"
+#include "lake/scan/difference.h"
 #include "lake/uniform.h"
 
 #include <inttypes.h>

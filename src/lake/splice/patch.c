@@ -3,9 +3,9 @@
 #include "base/interrupt.h"
 #include "base/lock.h"
 #include "engine/sql.h"
-#include "lake/internal/write_sql.h"
 #include "lake/reshape.h"
 #include "lake/splice/plan.h"
+#include "lake/write/copy_sql.h"
 #include "parquet/splice.h"
 #include "store/scratch.h"
 

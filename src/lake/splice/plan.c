@@ -5,8 +5,8 @@
 #include "base/random.h"
 #include "base/url.h"
 #include "engine/sql.h"
-#include "lake/internal/write_sql.h"
 #include "lake/reshape.h"
+#include "lake/write/copy_sql.h"
 #include "store/scratch.h"
 
 #include <inttypes.h>

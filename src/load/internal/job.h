@@ -1,19 +1,18 @@
 /* One attempt at a load. Its steps, each in its own file, are:
  *
  *   target.c   looks the table up
- *   inputs.c   reads the start of each file, and with columns.c matches its fields to columns
- *   survey.c   profiles the rows
- *   decide.c   turns the survey into each column's type, and each field's reading
- *   source.c   builds the query that gives the rows, from reader.c's table function and cast.c's checked casts
- *   keys.c     checks the keys, and leaves one row for each
- *   write.c    creates, appends or merges
- *   report.c   says what was skipped or reinterpreted
+ *   input/fields.c   reads the start of each file, and with columns.c matches its fields to columns
+ *   infer/scan.c   profiles the rows
+ *   infer/types.c   turns the survey into each column's type, and each field's reading
+ *   source.c   builds the query that gives the rows, from input/table_function.c's table function and cast.c's checked
+ * casts keys.c     checks the keys, and leaves one row for each write.c    creates, appends or merges report.c   says
+ * what was skipped or reinterpreted
  *
  * A large file is at first surveyed only in part. The rest is surveyed while it is written, and the decisions are then
  * made again: if they differ, the attempt is rolled back, and the next surveys everything first. */
 #pragma once
 
-#include "load/internal/csv.h"
+#include "load/csv/csv.h"
 #include "load/load.h"
 
 #include <stdatomic.h>
@@ -177,7 +176,7 @@ tarn_error *tarn_load_mark_partitions(load_job *job);
 /* What follows the table's name in CREATE TABLE. */
 tarn_error *tarn_load_table_clauses(load_job *job, const char **out);
 
-/* inputs.c */
+/* input/fields.c */
 tarn_error *tarn_load_open_inputs(load_job *job);
 
 /* parquet.c. Refuses or avoids what DuckDB's reader would round, once the input's fields have their columns. */
@@ -196,13 +195,14 @@ tarn_error *tarn_load_find_column(load_job *job, const char *name, load_column *
 /* NULL if the input lacks the column. */
 load_field *tarn_load_field_of(const load_input *input, const load_column *column);
 
-/* survey.c. Finishes the survey of each text file. */
+/* infer/scan.c. Finishes the survey of each text file. */
 tarn_error *tarn_load_survey(load_job *job);
 
-/* decide.c. `*out` is the same text for the same decisions. */
+/* infer/types.c. `*out` is the same text for the same decisions. */
 tarn_error *tarn_load_decide(load_job *job, const char **out);
 
-/* reader.c. Names the job that this thread's queries of LOAD_READER read, and returns the previous one. */
+/* input/table_function.c. Names the job that this thread's queries of LOAD_READER read, and returns the previous one.
+ */
 #define LOAD_READER "tarn_load_rows()"
 load_job *tarn_load_reader_swap(load_job *job);
 

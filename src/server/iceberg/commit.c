@@ -4,9 +4,9 @@
 #include "base/random.h"
 #include "base/time.h"
 #include "base/url.h"
+#include "catalog/embedded.h"
 #include "catalog/name.h"
-#include "catalog/paths.h"
-#include "server/internal/documents.h"
+#include "server/internal/metadata_cache.h"
 #include "server/internal/stores.h"
 #include "store/unsynced.h"
 

@@ -2,7 +2,7 @@
  * any number of servers and retries, and whatever crashes, one request is carried out once. */
 #include "auth/digest.h"
 #include "base/time.h"
-#include "server/internal/chores.h"
+#include "server/internal/background.h"
 #include "server/internal/external.h"
 #include "server/internal/iceberg.h"
 

@@ -2,10 +2,10 @@
  * Iceberg's clients know them. */
 #include "base/time.h"
 #include "base/url.h"
+#include "catalog/embedded.h"
 #include "catalog/name.h"
-#include "catalog/paths.h"
 #include "iceberg/iceberg.h"
-#include "server/internal/documents.h"
+#include "server/internal/metadata_cache.h"
 #include "server/internal/snapshots.h"
 #include "server/internal/stores.h"
 

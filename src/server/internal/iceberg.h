@@ -3,7 +3,7 @@
 
 #include "iceberg/rest.h"
 #include "server/internal/location.h"
-#include "store/witness.h"
+#include "store/file_stamp.h"
 
 tarn_handler tarn_serve_demand_parent, tarn_serve_demand_new_namespace;
 tarn_handler tarn_serve_list_namespaces, tarn_serve_list_tables, tarn_serve_list_views;

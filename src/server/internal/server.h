@@ -43,7 +43,7 @@ struct tarn_server {
     struct tarn_gateways *gateways;
     struct tarn_snapshots *snapshots;
     struct tarn_issuer *issuer; // may be NULL
-    tarn_cache *documents;      // see documents.h
+    tarn_cache *documents;      // see internal/metadata_cache.h
     LIST(tarn_endpoint) endpoints;
 
     tarn_sign_in_failures failures[TARN_SIGN_IN_SLOTS];

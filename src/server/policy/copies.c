@@ -3,7 +3,7 @@
 #include "auth/digest.h"
 #include "base/time.h"
 #include "base/url.h"
-#include "server/internal/chores.h"
+#include "server/internal/background.h"
 #include "server/internal/copy_files.h"
 #include "server/internal/iceberg.h"
 #include "server/policy.h"

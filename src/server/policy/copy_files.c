@@ -9,7 +9,7 @@
 #include "base/url.h"
 #include "iceberg/iceberg.h"
 #include "lake/write.h"
-#include "server/internal/chores.h"
+#include "server/internal/background.h"
 #include "server/policy.h"
 #include "table/neighbours.h"
 

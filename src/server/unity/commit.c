@@ -1,7 +1,7 @@
 /* Deciding commits to Delta tables. The client has staged a file. The server reads the table as it would be with that
  * file, and then one database transaction ratifies it, unless a rival came first. Nothing is locked while a store is at
  * work. */
-#include "catalog/paths.h"
+#include "catalog/embedded.h"
 #include "server/internal/iceberg.h"
 #include "server/internal/unity_change.h"
 

@@ -1,8 +1,8 @@
 /* Creating Delta tables. For a managed one the server first stages a folder, in which the client writes version 0. */
 #include "base/random.h"
 #include "base/url.h"
+#include "catalog/embedded.h"
 #include "catalog/name.h"
-#include "catalog/paths.h"
 #include "server/internal/iceberg.h"
 #include "server/internal/polaris.h"
 #include "server/internal/unity.h"

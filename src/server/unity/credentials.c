@@ -1,8 +1,8 @@
 /* Temporary credentials for a table, a staged table or a path. */
 #include "server/internal/credentials.h"
 
+#include "catalog/embedded.h"
 #include "catalog/name.h"
-#include "catalog/paths.h"
 #include "metastore/ownership.h"
 #include "server/internal/unity.h"
 

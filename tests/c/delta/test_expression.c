@@ -1,5 +1,5 @@
 /* Spark SQL to DuckDB's and back. The expected values are what Spark gives, with its time zone set to UTC. */
-#include "delta/internal/expression.h"
+#include "delta/spark_sql/parser.h"
 #include "support/check.h"
 #include "support/database.h"
 

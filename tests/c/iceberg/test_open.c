@@ -1,6 +1,6 @@
 #include "base/url.h"
 #include "fixture.h"
-#include "iceberg/internal/locate.h"
+#include "iceberg/metadata/locate.h"
 #include "support/database.h"
 
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include "iceberg/internal/values.h"
+#include "iceberg/manifest/values.h"
 #include "support/check.h"
 
 static tarn_value parsed(const tarn_type *type, const char *text) {

@@ -1,7 +1,7 @@
 /* A commit through the server is cut off at each system call of the client and the server, which share this process.
  * The lake is then wholly old or wholly new, and new once the commit has been acknowledged. */
 #include "base/url.h"
-#include "catalog/paths.h"
+#include "catalog/embedded.h"
 #include "lake/disk.h"
 #include "lake/fixture.h"
 #include "server/access.h"

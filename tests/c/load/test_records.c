@@ -1,5 +1,5 @@
-#include "load/internal/jsonl.h"
-#include "load/internal/stream.h"
+#include "load/input/stream.h"
+#include "load/parse/jsonl.h"
 #include "support/check.h"
 #include "support/database.h"
 

@@ -1,4 +1,4 @@
-#include "load/internal/profile.h"
+#include "load/infer/profile.h"
 #include "support/check.h"
 #include "support/database.h"
 

@@ -2,7 +2,7 @@
 #include "base/interrupt.h"
 #include "base/time.h"
 #include "base/url.h"
-#include "catalog/internal/folder.h"
+#include "catalog/folder/folder.h"
 #include "store/vended.h"
 #include "support/check.h"
 #include "support/web.h"

@@ -1,0 +1,113 @@
+/* CREATE TABLE and CREATE OR REPLACE TABLE. */
+#include "iceberg/commit/draft.h"
+
+#include <string.h>
+
+tarn_error *tarn_iceberg_refuse_checks(void) {
+    return tarn_error_hint(tarn_fail(TARN_UNSUPPORTED, "Iceberg tables have no CHECK constraints"),
+                           "Use a Delta table, or check the rows on a branch before publishing it.");
+}
+
+static bool same_type(const tarn_type *a, const tarn_type *b) {
+    return a->kind == b->kind && a->precision == b->precision && a->scale == b->scale && a->length == b->length;
+}
+
+static const tarn_field *namesake(const tarn_fields *earlier, const tarn_field *field) {
+    const tarn_field *found = earlier ? tarn_fields_find(earlier, field->name) : NULL;
+    return found && same_type(&found->type, &field->type) ? found : NULL;
+}
+
+/* A level is numbered before those below it, as the reference implementation and REST servers do. */
+tarn_error *tarn_iceberg_adopt_fields(tarn_arena *arena, const tarn_fields *fields, const tarn_fields *earlier,
+                                      int32_t *last_id) {
+    EACH(field, *fields) {
+        if (field->generated_sql || field->identity)
+            return tarn_error_hint(tarn_fail(TARN_UNSUPPORTED,
+                                             "cannot create column \"%s\": Iceberg tables have no generated columns",
+                                             tarn_field_path(arena, field)),
+                                   "Use a Delta table, or partition by a transform such as day(ts).");
+        if (field->type.kind == TARN_INT8 || field->type.kind == TARN_INT16) field->type.kind = TARN_INT32;
+        const tarn_field *same = namesake(earlier, field);
+        field->id = same ? same->id : ++*last_id;
+        field->origin = NULL;
+    }
+    EACH(field, *fields) {
+        const tarn_field *same = namesake(earlier, field);
+        TRY(tarn_iceberg_adopt_fields(arena, &field->type.children, same ? &same->type.children : NULL, last_id));
+    }
+    return NULL;
+}
+
+/* A replacement has only the properties that it is given or inherits, and those that its history needs. */
+static tarn_properties all_properties(tarn_iceberg_draft *draft, const tarn_definition *definition) {
+    tarn_arena *arena = &draft->arena;
+    tarn_properties wanted = tarn_properties_copy(arena, &definition->properties);
+    if (definition->inherits)
+        EACH(property, definition->inherits->properties)
+            if (!tarn_properties_get(&wanted, property->key)) PUSH(arena, &wanted, *property);
+    if (definition->comment) tarn_properties_set(arena, &wanted, "comment", definition->comment);
+    EACH(property, draft->metadata->properties) {
+        bool stays = tarn_text_starts(property->key, ICEBERG_OWN_PREFIX) ||
+                     !strcmp(property->key, ICEBERG_NAME_MAPPING) || !strcmp(property->key, "gc.enabled") ||
+                     !strcmp(property->key, ICEBERG_DELETE_AFTER_COMMIT);
+        if (!stays && !tarn_properties_get(&wanted, property->key))
+            PUSH(arena, &wanted, (tarn_property){property->key});
+    }
+    return wanted;
+}
+
+static const tarn_field *heir_of(const tarn_schema *schema, const tarn_field *old) {
+    const tarn_field *parent = old->parent ? heir_of(schema, old->parent) : NULL;
+    if (old->parent && !parent) return NULL;
+    return tarn_fields_find(parent ? &parent->type.children : &schema->fields, old->name);
+}
+
+/* Together, the identifier fields say which rows are the same, so none of them can be left out. */
+static tarn_error *inherit_identifiers(tarn_arena *arena, const tarn_snapshot *from, const tarn_schema *schema,
+                                       json_t **out) {
+    const tarn_iceberg_metadata *metadata = tarn_iceberg_table_of((tarn_snapshot *)from)->metadata;
+    json_t *ids = json_object_get(tarn_iceberg_find_schema(metadata, metadata->schema_id), "identifier-field-ids");
+    for (size_t i = 0; i < json_array_size(ids); i++) {
+        const tarn_field *old = tarn_schema_find_id(&from->schema, (int32_t)json_integer_value(json_array_get(ids, i)));
+        if (!old) continue;
+        const tarn_field *heir = heir_of(schema, old);
+        if (!heir || heir->type.kind == TARN_FLOAT || heir->type.kind == TARN_DOUBLE || heir->type.kind >= TARN_VARIANT)
+            return tarn_fail(TARN_INVALID, "cannot keep identifier field \"%s\": %s", tarn_field_path(arena, old),
+                             heir ? "its new type can't identify rows" : "there is no such column");
+        if (!*out) *out = tarn_json_keep(arena, json_array());
+        json_array_append_new(*out, json_integer(heir->id));
+    }
+    return NULL;
+}
+
+tarn_error *tarn_iceberg_define(const tarn_table_ref *ref, tarn_snapshot *replaced, const tarn_definition *definition,
+                                tarn_snapshot **out) {
+    SCOPED(tarn_iceberg_draft) draft;
+    tarn_iceberg_draft_start(&draft, tarn_iceberg_table_of(replaced));
+    tarn_arena *arena = &draft.arena;
+    if (definition->checks.count) return tarn_iceberg_refuse_checks();
+    if (replaced && !tarn_text_equal(draft.from->branch, ICEBERG_MAIN))
+        return tarn_error_hint(tarn_fail(TARN_INVALID,
+                                         "cannot replace a branch of table \"%s\": all branches share one schema",
+                                         ref->name),
+                               "Use DELETE and INSERT in one transaction.");
+    tarn_schema schema = tarn_schema_copy(arena, &definition->schema);
+    int32_t last_id = draft.metadata->last_column_id;
+    TRY(tarn_schema_validate(&schema));
+    TRY(tarn_iceberg_adopt_fields(arena, &schema.fields, replaced ? &replaced->schema.fields : NULL, &last_id));
+    EACH(field, schema.fields) field->initial_default = (tarn_value){0};
+    TRY(tarn_iceberg_check_other_branches(&draft, &schema));
+    tarn_sort_order partitioning, order;
+    TRY(tarn_terms_resolve(arena, &schema, definition->partition_by, &partitioning));
+    TRY(tarn_terms_resolve(arena, &schema, definition->sort_by, &order));
+
+    json_t *identifier_ids = NULL;
+    if (definition->inherits) TRY(inherit_identifiers(arena, definition->inherits, &schema, &identifier_ids));
+
+    tarn_iceberg_draft_table(&draft, ref);
+    TRY(tarn_iceberg_draft_properties(&draft, all_properties(&draft, definition)));
+    TRY(tarn_iceberg_draft_schema(&draft, &schema, identifier_ids));
+    TRY(tarn_iceberg_draft_partitioning(&draft, &schema, partitioning));
+    tarn_iceberg_draft_sort_order(&draft, order);
+    return tarn_iceberg_draft_finish(&draft, ref, out);
+}

@@ -1,0 +1,64 @@
+#include "load/parse/value.h"
+
+#include <string.h>
+#include <strings.h>
+
+#define NO_BREAK_SPACE "\xC2\xA0"
+
+tarn_str tarn_load_trim(tarn_str text) {
+    const char *at = text.data, *end = at + text.size;
+    while (at < end) {
+        if (*at == ' ' || *at == '\t')
+            at++;
+        else if (end - at > 1 && !memcmp(at, NO_BREAK_SPACE, 2))
+            at += 2;
+        else
+            break;
+    }
+    while (at < end) {
+        if (end[-1] == ' ' || end[-1] == '\t')
+            end--;
+        else if (end - at > 1 && !memcmp(end - 2, NO_BREAK_SPACE, 2))
+            end -= 2;
+        else
+            break;
+    }
+    return (tarn_str){at, (size_t)(end - at)};
+}
+
+bool tarn_load_is_word(tarn_str text, const char *word) {
+    if (!text.size) return !*word;
+    if ((*text.data | 0x20) != (*word | 0x20)) return false;
+    return strlen(word) == text.size && !strncasecmp(text.data, word, text.size);
+}
+
+bool tarn_load_is_null_marker(tarn_str text) {
+    static const char *const markers[] = {"", "NA", "N/A", "#N/A", "NULL", "None", "\\N"};
+    if (text.size && load_is_digit(*text.data)) return false;
+    for (size_t i = 0; i < COUNT(markers); i++)
+        if (tarn_load_is_word(text, markers[i])) return true;
+    return false;
+}
+
+static bool parse_truth(tarn_str text, load_value *out) {
+    static const char *const words[] = {"false", "true", "0", "1", "no", "yes", "n", "y", "f", "t"};
+    for (size_t i = 0; i < COUNT(words); i++) {
+        if (!tarn_load_is_word(text, words[i])) continue;
+        *out = (load_value){.units = i % 2, .traits = i < 2 ? 0 : LOAD_MAYBE_TEXT | LOAD_RESPELLED};
+        return true;
+    }
+    return false;
+}
+
+bool tarn_load_parse(tarn_str text, load_reading reading, const char *format, load_value *out) {
+    if (reading == LOAD_TRUTH) return parse_truth(text, out);
+    if (reading >= LOAD_DAY_FIRST) return tarn_load_parse_moment(text, reading == LOAD_DAY_FIRST, format, out);
+    return tarn_load_parse_number(text, reading == LOAD_DECIMAL_POINT ? '.' : ',', out);
+}
+
+const char *tarn_load_fit(const load_value *value, const load_type *type, load_stored *out) {
+    if (type->family >= LOAD_DATE) return tarn_load_fit_moment(value, type, out);
+    if (type->family != LOAD_BOOLEAN) return tarn_load_fit_number(value, type, out);
+    out->whole = value->units;
+    return NULL;
+}
