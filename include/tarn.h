@@ -62,7 +62,7 @@ enum {
     TARN_ERROR_NOT_FOUND = 2,
     TARN_ERROR_EXISTS = 3,
     TARN_ERROR_CONSTRAINT = 4,  /* a row breaks a rule of the table */
-    TARN_ERROR_CONFLICT = 5,    /* a rival commit won; running the transaction again may work */
+    TARN_ERROR_CONFLICT = 5,    /* a concurrent commit won; running the transaction again may work */
     TARN_ERROR_UNSUPPORTED = 6, /* a feature that Tarn refuses by name */
     TARN_ERROR_DAMAGED = 7,     /* stored metadata or data is missing or malformed */
     TARN_ERROR_DENIED = 8,      /* no credentials, or too few rights */
@@ -104,7 +104,7 @@ TARN_API void tarn_cancel(tarn_connection *connection);
 
 /* Runs SQL. `parameters` is NULL, or the text for $1, $2, … ending in NULL. Unless `out` is NULL, it gets the rows of
  * the last statement, which are computed as they are read: release them before the next call on the connection.
- * Parameters go with a single statement. A statement outside a transaction is run again if it conflicts with a rival's
+ * Parameters go with a single statement. A statement outside a transaction is run again if it conflicts with another's
  * commit. */
 TARN_API tarn_error *tarn_query(tarn_connection *connection, const char *sql, const char *const *parameters,
                                 struct ArrowArrayStream *out);

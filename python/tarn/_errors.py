@@ -34,7 +34,7 @@ class ConstraintError(Error, _duckdb.ConstraintException):
 
 
 class ConflictError(Error, _duckdb.TransactionException):
-    """A rival commit won. Running the transaction again may work."""
+    """A concurrent commit won. Running the transaction again may work."""
 
 
 class UnsupportedError(Error, _duckdb.NotImplementedException):

@@ -269,7 +269,7 @@ class Lake:
     def sql(self, query: str, params: Sequence[object] | Mapping[str, object] | None = None) -> ddb.DuckDBPyRelation:
         """As DuckDB's `sql`: a query is a lazy relation, and any other statement runs now. It can name your frames.
 
-        A statement outside a transaction is run again if it conflicts with a rival's commit.
+        A statement outside a transaction is run again if it conflicts with a concurrent commit.
         """
         caller = sys._getframe(1)
 

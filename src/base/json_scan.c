@@ -42,19 +42,19 @@ static const char *skip_value(const char *at, const char *end) {
     return at > start ? at : NULL;
 }
 
-tarn_delta_members tarn_delta_members_of(tarn_str object) {
+tarn_json_members tarn_json_members_of(tarn_str object) {
     if (!object.data) object = STR("");
-    return (tarn_delta_members){.at = object.data, .end = object.data + object.size};
+    return (tarn_json_members){.at = object.data, .end = object.data + object.size};
 }
 
-static inline bool take(tarn_delta_members *members, char c) {
+static inline bool take(tarn_json_members *members, char c) {
     members->at = skip_spaces(members->at, members->end);
     if (members->at == members->end || *members->at != c) return false;
     members->at++;
     return true;
 }
 
-static inline bool take_value(tarn_delta_members *members, tarn_str *out) {
+static inline bool take_value(tarn_json_members *members, tarn_str *out) {
     const char *start = skip_spaces(members->at, members->end);
     const char *after = skip_value(start, members->end);
     if (!after) return false;
@@ -63,7 +63,7 @@ static inline bool take_value(tarn_delta_members *members, tarn_str *out) {
     return true;
 }
 
-static inline bool take_key(tarn_delta_members *members) {
+static inline bool take_key(tarn_json_members *members) {
     if (!take(members, '"')) return false;
     const char *start = members->at - 1, *at = members->at;
     while (at < members->end && *at != '"' && *at != '\\') at++;
@@ -75,7 +75,7 @@ static inline bool take_key(tarn_delta_members *members) {
     return true;
 }
 
-bool tarn_delta_members_next(tarn_delta_members *members) {
+bool tarn_json_members_next(tarn_json_members *members) {
     bool first = !members->started;
     members->started = members->malformed = true;
     if (first && !take(members, '{')) return false;
@@ -90,19 +90,19 @@ bool tarn_delta_members_next(tarn_delta_members *members) {
     return true;
 }
 
-bool tarn_delta_members_at_escaped(const tarn_delta_members *members, const char *key) {
+bool tarn_json_members_at_escaped(const tarn_json_members *members, const char *key) {
     SCOPED(tarn_arena) scratch = {0};
-    return tarn_str_equal(tarn_delta_raw_string(&scratch, members->key), tarn_str_of(key));
+    return tarn_str_equal(tarn_json_raw_string(&scratch, members->key), tarn_str_of(key));
 }
 
-tarn_str tarn_delta_raw_member(tarn_str object, const char *key) {
-    for (tarn_delta_members members = tarn_delta_members_of(object); tarn_delta_members_next(&members);)
-        if (tarn_delta_members_at(&members, key))
-            return tarn_delta_raw_is_null(members.raw) ? (tarn_str){0} : members.raw;
+tarn_str tarn_json_raw_member(tarn_str object, const char *key) {
+    for (tarn_json_members members = tarn_json_members_of(object); tarn_json_members_next(&members);)
+        if (tarn_json_members_at(&members, key))
+            return tarn_json_raw_is_null(members.raw) ? (tarn_str){0} : members.raw;
     return (tarn_str){0};
 }
 
-bool tarn_delta_raw_is_null(tarn_str raw) {
+bool tarn_json_raw_is_null(tarn_str raw) {
     return !raw.data || (raw.size == 4 && memcmp(raw.data, "null", 4) == 0);
 }
 
@@ -149,7 +149,7 @@ static int32_t read_escape(const char **at, const char *end) {
     }
 }
 
-tarn_str tarn_delta_raw_string(tarn_arena *arena, tarn_str raw) {
+tarn_str tarn_json_raw_string(tarn_arena *arena, tarn_str raw) {
     if (raw.size < 2 || raw.data[0] != '"') return (tarn_str){0};
     const char *at = raw.data + 1, *end = raw.data + raw.size - 1;
     if (!memchr(at, '\\', raw.size - 2)) return (tarn_str){at, raw.size - 2};
@@ -167,17 +167,17 @@ tarn_str tarn_delta_raw_string(tarn_arena *arena, tarn_str raw) {
     return (tarn_str){text, (size_t)(out - text)};
 }
 
-tarn_str tarn_delta_raw_scalar(tarn_arena *arena, tarn_str raw) {
-    if (tarn_delta_raw_is_null(raw)) return (tarn_str){0};
-    return raw.data[0] == '"' ? tarn_delta_raw_string(arena, raw) : raw;
+tarn_str tarn_json_raw_scalar(tarn_arena *arena, tarn_str raw) {
+    if (tarn_json_raw_is_null(raw)) return (tarn_str){0};
+    return raw.data[0] == '"' ? tarn_json_raw_string(arena, raw) : raw;
 }
 
-const char *tarn_delta_raw_text(tarn_arena *arena, tarn_str raw) {
-    tarn_str text = tarn_delta_raw_scalar(arena, raw);
+const char *tarn_json_raw_text(tarn_arena *arena, tarn_str raw) {
+    tarn_str text = tarn_json_raw_scalar(arena, raw);
     return text.data ? tarn_str_copy(arena, text).data : NULL;
 }
 
-int64_t tarn_delta_raw_i64(tarn_str raw, int64_t fallback) {
+int64_t tarn_json_raw_i64(tarn_str raw, int64_t fallback) {
     if (raw.size >= 2 && raw.data[0] == '"') raw = (tarn_str){raw.data + 1, raw.size - 2};
     int64_t value;
     return raw.data && tarn_str_to_i64(raw, &value) ? value : fallback;
@@ -187,43 +187,43 @@ static void separate(tarn_buf *out) {
     if (out->size && out->data[out->size - 1] != '{') tarn_buf_char(out, ',');
 }
 
-void tarn_delta_raw_key(tarn_buf *out, const char *key) {
+void tarn_json_raw_key(tarn_buf *out, const char *key) {
     separate(out);
     tarn_json_quote(out, tarn_str_of(key));
     tarn_buf_char(out, ':');
 }
 
-void tarn_delta_raw_put(tarn_buf *out, const char *key, tarn_str raw) {
+void tarn_json_raw_put(tarn_buf *out, const char *key, tarn_str raw) {
     if (!raw.data) return;
-    tarn_delta_raw_key(out, key);
+    tarn_json_raw_key(out, key);
     tarn_buf_add(out, raw);
 }
 
-void tarn_delta_raw_put_text(tarn_buf *out, const char *key, const char *text) {
+void tarn_json_raw_put_text(tarn_buf *out, const char *key, const char *text) {
     if (!text) return;
-    tarn_delta_raw_key(out, key);
+    tarn_json_raw_key(out, key);
     tarn_json_quote(out, tarn_str_of(text));
 }
 
-void tarn_delta_raw_put_i64(tarn_buf *out, const char *key, int64_t value) {
-    tarn_delta_raw_key(out, key);
+void tarn_json_raw_put_i64(tarn_buf *out, const char *key, int64_t value) {
+    tarn_json_raw_key(out, key);
     tarn_buf_format(out, "%" PRId64, value);
 }
 
-void tarn_delta_raw_put_member(tarn_buf *out, const tarn_delta_members *members) {
+void tarn_json_raw_put_member(tarn_buf *out, const tarn_json_members *members) {
     separate(out);
     tarn_buf_add(out, members->key);
     tarn_buf_char(out, ':');
     tarn_buf_add(out, members->raw);
 }
 
-size_t tarn_delta_raw_open(tarn_buf *out, const char *key) {
+size_t tarn_json_raw_open(tarn_buf *out, const char *key) {
     size_t opened_at = out->size;
-    tarn_delta_raw_put(out, key, STR("{"));
+    tarn_json_raw_put(out, key, STR("{"));
     return opened_at;
 }
 
-void tarn_delta_raw_close(tarn_buf *out, size_t opened_at) {
+void tarn_json_raw_close(tarn_buf *out, size_t opened_at) {
     if (out->data[out->size - 1] == '{')
         out->size = opened_at;
     else

@@ -99,7 +99,7 @@ typedef struct {
     tarn_error *(*permit)(tarn_catalog *catalog, const tarn_entry *entry, tarn_access access);
     /* Refuses steps that the catalog can't apply all or nothing, naming the fix. They have no commits yet. */
     tarn_error *(*check_atomic)(tarn_catalog *catalog, tarn_steps steps);
-    /* Applies all the steps, in order, or none. TARN_CONFLICT if a rival came first; TARN_UNSURE if the
+    /* Applies all the steps, in order, or none. TARN_CONFLICT if a concurrent commit came first; TARN_UNSURE if the
      * outcome is unknown. A catalog that takes no more commits until some are published also says TARN_CONFLICT. */
     tarn_error *(*commit)(tarn_catalog *catalog, tarn_steps steps);
     /* Lets the catalog forget a table's ratified commits up to this one. */

@@ -10,7 +10,7 @@
 
 enum { PUT_ATTEMPTS = 5, FOLDER_NAME_BYTES = 40, FOLDER_ID_BYTES = 13 };
 
-/* Whether the file that is there is this commit's. Each commit holds its change's id, so no rival's is equal. */
+/* Whether the file that is there is this commit's. Each commit holds its change's id, so no other writer's is equal. */
 static tarn_error *read_back(const tarn_step *step, bool *is_ours) {
     SCOPED(tarn_arena) arena = {0};
     tarn_store *store = step->entry.ref.store;
@@ -66,10 +66,10 @@ const char *tarn_step_describe(tarn_arena *arena, const tarn_step *step) {
                                         [TARN_RENAME_ENTRY] = "rename",
                                         [TARN_DROP_ENTRY] = "drop",
                                         [TARN_COMMIT_TABLE] = "change"};
-    return tarn_deed(arena, verbs[step->kind], step->entry.kind, step->entry.name);
+    return tarn_action_text(arena, verbs[step->kind], step->entry.kind, step->entry.name);
 }
 
-const char *tarn_deed(tarn_arena *arena, const char *verb, tarn_entry_kind kind, tarn_strings name) {
+const char *tarn_action_text(tarn_arena *arena, const char *verb, tarn_entry_kind kind, tarn_strings name) {
     if (!name.count) return tarn_text_format(arena, "%s the catalog", verb);
     return tarn_text_format(arena, "%s %s \"%s\"", verb, tarn_entry_kind_name(kind), tarn_name_text(arena, name));
 }

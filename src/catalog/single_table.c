@@ -113,7 +113,7 @@ tarn_error *tarn_location_catalog_open(const char *uri, const tarn_properties *o
                                         .location = location,
                                         .moved_from = moved_from ? tarn_url_normalize(&scratch, moved_from) : NULL,
                                         .store = store,
-                                        .arbiter = TARN_BY_STORE,
+                                        .coordinator = TARN_BY_STORE,
                                     });
     self->base = (tarn_catalog){
         .ops = &location_ops,

@@ -64,11 +64,11 @@ tarn_error *tarn_duckdb_register() {
 }
 
 tarn_error *tarn_duckdb_borrow(const char *token, duckdb_connection *out) {
-    auto lent = static_cast<const duckdb::ClientContext *>(tarn_loan_find(TARN_LOAN_CONNECTION, token));
+    auto lent = static_cast<const duckdb::ClientContext *>(tarn_handle_find(TARN_HANDLE_CONNECTION, token));
     if (!lent) return tarn_fail(TARN_INVALID, "cannot borrow the connection: its token is not current");
     try {
         auto &owner = const_cast<duckdb::ClientContext &>(*lent);
-        tarn_arena_release(&tarn::ConnectionState::Of(owner).loan);
+        tarn_arena_release(&tarn::ConnectionState::Of(owner).handle);
         *out =
             reinterpret_cast<duckdb_connection>(static_cast<duckdb::Connection *>(new tarn::BorrowedConnection(owner)));
         return nullptr;

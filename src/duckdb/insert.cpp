@@ -96,7 +96,7 @@ public:
 private:
     tarn_table *table;
     const tarn_table_draft *draft;
-    tarn_write write{};
+    tarn_file_write write{};
 };
 
 } // namespace

@@ -74,8 +74,8 @@ struct Call {
                                                                 DatabaseModificationType::ALTER_TABLE);
     }
 
-    tarn_call Arguments(ClientContext &context, Operation &operation, Arena &arena) const {
-        tarn_call call{};
+    tarn_procedure_call Arguments(ClientContext &context, Operation &operation, Arena &arena) const {
+        tarn_procedure_call call{};
         call.lake = table.lake;
         call.txn = table.txn;
         call.in_transaction = !context.transaction.IsAutoCommit();

@@ -28,7 +28,7 @@ struct LogicalRows : LogicalExtensionOperator {
 
 unique_ptr<LogicalOperator> BindRows(ClientContext &, TableFunctionBindInput &input, TableIndex table_index,
                                      vector<Identifier> &names) {
-    auto rows = static_cast<const LentRows *>(tarn_loan_find(TARN_LOAN_ROWS, input.inputs[0].ToString().c_str()));
+    auto rows = static_cast<const LentRows *>(tarn_handle_find(TARN_HANDLE_ROWS, input.inputs[0].ToString().c_str()));
     if (!rows) throw BinderException("tarn_rows is only for Tarn's own queries");
     names = rows->names;
     return make_uniq<LogicalRows>(*rows, table_index);
@@ -44,7 +44,7 @@ LentRows::LentRows(const tarn_schema &schema) {
 }
 
 const char *LentRows::Sql(Arena &arena) const {
-    return tarn_text_format(&arena, "tarn_rows('%s')", tarn_loan_make(&arena, TARN_LOAN_ROWS, this));
+    return tarn_text_format(&arena, "tarn_rows('%s')", tarn_handle_register(&arena, TARN_HANDLE_ROWS, this));
 }
 
 void RegisterRows(ExtensionLoader &loader) {

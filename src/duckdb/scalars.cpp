@@ -132,9 +132,9 @@ void IndexOf(DataChunk &arguments, ExpressionState &state, Vector &result) {
 
 void LendConnection(DataChunk &arguments, ExpressionState &state, Vector &result) {
     auto &context = state.GetContext();
-    auto &loan = ConnectionState::Of(context).loan;
-    tarn_arena_release(&loan);
-    result.Reference(Value(tarn_loan_make(&loan, TARN_LOAN_CONNECTION, &context)), count_t(arguments.size()));
+    auto &handle = ConnectionState::Of(context).handle;
+    tarn_arena_release(&handle);
+    result.Reference(Value(tarn_handle_register(&handle, TARN_HANDLE_CONNECTION, &context)), count_t(arguments.size()));
 }
 
 LogicalType OpenTableType() {

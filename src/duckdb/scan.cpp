@@ -155,7 +155,7 @@ unique_ptr<FunctionData> BindTarnScan(ClientContext &context, TableFunctionBindI
 
 unique_ptr<FunctionData> BindSlices(ClientContext &context, TableFunctionBindInput &input, vector<LogicalType> &types,
                                     vector<Identifier> &names) {
-    auto slices = tarn_loan_find(TARN_LOAN_SLICES, input.inputs[0].ToString().c_str());
+    auto slices = tarn_handle_find(TARN_HANDLE_SLICES, input.inputs[0].ToString().c_str());
     if (!slices) throw BinderException("tarn_slices is only for Tarn's own queries");
     return BindSource(context, make_shared_ptr<Source>(*static_cast<const tarn_slice_source *>(slices)), types, names);
 }
@@ -209,7 +209,7 @@ void RegisterScans(ExtensionLoader &loader) {
 
     auto slices = ScanFunction(loader.GetDatabaseInstance(), "tarn_slices");
     slices.bind = BindSlices;
-    slices.GetSignature() = FunctionSignature().AddPositionalOnly("loan", LogicalType::VARCHAR);
+    slices.GetSignature() = FunctionSignature().AddPositionalOnly("handle", LogicalType::VARCHAR);
     loader.RegisterFunction(slices);
 }
 

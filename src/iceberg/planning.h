@@ -38,8 +38,8 @@ typedef struct {
     const char *uuid, *location, *manifest_list;
     int64_t snapshot_id;
     tarn_strings nullable; // columns that may be NULL, at any depth, whatever the table says
-} tarn_stand_in;
-tarn_error *tarn_iceberg_stand_in(tarn_arena *arena, const tarn_snapshot *table, const tarn_stand_in *stand_in,
-                                  json_t **out);
+} tarn_redacted_table;
+tarn_error *tarn_iceberg_redacted_metadata(tarn_arena *arena, const tarn_snapshot *table,
+                                           const tarn_redacted_table *stand_in, json_t **out);
 /* The ScanTasks for files that were written for a stand-in. */
-json_t *tarn_iceberg_stand_in_tasks(tarn_arena *arena, tarn_files files);
+json_t *tarn_iceberg_redacted_tasks(tarn_arena *arena, tarn_files files);

@@ -1,5 +1,5 @@
-/* What a REST catalog server does to the metadata of tables and views. Only `tarn_iceberg_rest_settle` touches a store.
- * Results live in the caller's arena. */
+/* What a REST catalog server does to the metadata of tables and views. Only `tarn_iceberg_rest_post_commit` touches a
+ * store. Results live in the caller's arena. */
 #pragma once
 
 #include "base/json.h"
@@ -37,5 +37,5 @@ const char *tarn_iceberg_rest_file_name(tarn_arena *arena, const char *previous_
 /* Whether the file's name ends in a UUID, so that no other content ever has it. */
 bool tarn_iceberg_rest_is_unique(const char *url);
 /* After a table's commit: points the version hint at it, and removes the superseded files that lie in `folder`. */
-tarn_error *tarn_iceberg_rest_settle(tarn_store *store, const char *folder, const char *url,
-                                     const tarn_iceberg_document *table);
+tarn_error *tarn_iceberg_rest_post_commit(tarn_store *store, const char *folder, const char *url,
+                                          const tarn_iceberg_document *table);

@@ -10,11 +10,11 @@
 #include <sys/param.h>
 
 static tarn_table_ref by_store(const tarn_table_ref *ref) {
-    return (tarn_table_ref){ref->name, ref->location, .store = ref->store, .arbiter = TARN_BY_STORE};
+    return (tarn_table_ref){ref->name, ref->location, .store = ref->store, .coordinator = TARN_BY_STORE};
 }
 
 /* Other writers of mirrors name their files as a catalog's. */
-tarn_error *tarn_iceberg_mirror_open(const tarn_table_ref *ref, bool own, tarn_snapshot **out) {
+tarn_error *tarn_iceberg_uniform_open(const tarn_table_ref *ref, bool own, tarn_snapshot **out) {
     SCOPED(tarn_arena) scratch = {0};
     tarn_table_ref place = by_store(ref);
     tarn_iceberg_metadata_file file;
@@ -83,7 +83,7 @@ static tarn_error *draft_mirror(tarn_iceberg_draft *draft, const tarn_change *ch
 
 static void add_if_ours(const tarn_iceberg_table *mirror, tarn_arena *arena, tarn_str path, tarn_strings *urls) {
     const char *url = tarn_iceberg_resolve(mirror, arena, path);
-    if (strstr(tarn_url_file_name(url), ICEBERG_MIRROR_MARK) &&
+    if (strstr(tarn_url_file_name(url), ICEBERG_UNIFORM_MARK) &&
         tarn_iceberg_may_delete(mirror->base.ref.location, mirror->base.metadata_url, url))
         PUSH(arena, urls, url);
 }
@@ -112,8 +112,8 @@ static tarn_error *remove_expired(const tarn_iceberg_table *before, const tarn_i
     return urls.count ? before->base.ref.store->ops->remove(before->base.ref.store, urls) : NULL;
 }
 
-tarn_error *tarn_iceberg_mirror_commit(tarn_snapshot *mirror, tarn_engine *engine, const tarn_change *change,
-                                       tarn_properties properties) {
+tarn_error *tarn_iceberg_uniform_commit(tarn_snapshot *mirror, tarn_engine *engine, const tarn_change *change,
+                                        tarn_properties properties) {
     SCOPED(tarn_iceberg_draft) draft;
     tarn_iceberg_draft_start(&draft, tarn_iceberg_table_of(mirror));
     tarn_arena *arena = &draft.arena;
@@ -128,12 +128,12 @@ tarn_error *tarn_iceberg_mirror_commit(tarn_snapshot *mirror, tarn_engine *engin
     tarn_error *err = store->ops->create(store, commit.file.url, commit.file.content);
     if (err && err->code != TARN_UNSURE) tarn_warn_error(store->ops->remove(store, commit.scratch));
     TRY(err);
-    TRY(tarn_iceberg_settle(commit.result, engine, &(int64_t){0}));
+    TRY(tarn_iceberg_post_commit(commit.result, engine, &(int64_t){0}));
     return mirror ? remove_expired(tarn_iceberg_table_of(mirror), tarn_iceberg_table_of(commit.result)) : NULL;
 }
 
-void tarn_iceberg_mirror_garbage(tarn_arena *arena, const char *location, tarn_objects listed, int64_t before_ms,
-                                 tarn_objects *garbage) {
+void tarn_iceberg_uniform_garbage(tarn_arena *arena, const char *location, tarn_objects listed, int64_t before_ms,
+                                  tarn_objects *garbage) {
     const char *folder = tarn_iceberg_metadata_folder(arena, location);
     tarn_objects versions = {0};
     int64_t oldest_kept = 0; // the one that was current at `before_ms`

@@ -25,7 +25,7 @@ typedef struct {
 typedef LIST(tarn_receipt) tarn_receipts;
 
 tarn_error *tarn_txn_begin(tarn_lake *lake, tarn_txn **out);
-/* Goes on past rivals that don't conflict. A table whose change is empty gets no commit and no receipt. */
+/* Goes on past concurrent commits that don't conflict. A table whose change is empty gets no commit and no receipt. */
 tarn_error *tarn_txn_commit(tarn_txn *txn, tarn_engine *engine, tarn_arena *arena, tarn_receipts *out);
 /* Rolls back unless committed, and removes the files that surely belong to no commit. */
 void tarn_txn_close(tarn_txn *txn);

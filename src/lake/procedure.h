@@ -20,7 +20,7 @@ typedef struct {
     tarn_arena *arena;           // lasts as long as the statement's plan
     const tarn_value *arguments; // one for each parameter; NULL where none was given
     tarn_values result;          // row after row
-} tarn_call;
+} tarn_procedure_call;
 
 /* What the first argument names. */
 typedef enum {
@@ -36,8 +36,8 @@ typedef struct {
     bool writes;
     tarn_subject subject;
     /* One of the two. `expand` gives a query that stands for the call, which then has no fixed columns. */
-    tarn_error *(*run)(tarn_call *call);
-    tarn_error *(*expand)(tarn_call *call, const char **sql);
+    tarn_error *(*run)(tarn_procedure_call *call);
+    tarn_error *(*expand)(tarn_procedure_call *call, const char **sql);
 } tarn_procedure;
 
 /* Ends in NULL. */

@@ -18,20 +18,20 @@ typedef struct {
     const tarn_file *neighbour; // a file in the partition that all the rows belong to
     const char *order_sql;      // an ORDER BY list, instead of the table's sort order
     int64_t target_file_bytes;
-} tarn_write;
+} tarn_file_write;
 
 /* The COPY statement. Its result is a report of the files. */
-const char *tarn_write_sql(const tarn_write *write, tarn_arena *arena);
+const char *tarn_write_sql(const tarn_file_write *write, tarn_arena *arena);
 /* Call before it runs. */
-tarn_error *tarn_write_begin(const tarn_write *write);
+tarn_error *tarn_write_begin(const tarn_file_write *write);
 enum { TARN_REPORT_COLUMNS = 6 };
 /* Call for each row of the report. */
-tarn_error *tarn_write_read_report(const tarn_write *write, tarn_table *table, tarn_arena *arena,
+tarn_error *tarn_write_read_report(const tarn_file_write *write, tarn_table *table, tarn_arena *arena,
                                    const tarn_cell report[TARN_REPORT_COLUMNS], tarn_files *files);
 /* Call last: makes the files durable. */
-tarn_error *tarn_write_finish(const tarn_write *write, tarn_files files);
+tarn_error *tarn_write_finish(const tarn_file_write *write, tarn_files files);
 /* All of that, on `engine`. Adds to `files`. */
-tarn_error *tarn_write_run(const tarn_write *write, tarn_table *table, tarn_engine *engine, tarn_arena *arena,
+tarn_error *tarn_write_run(const tarn_file_write *write, tarn_table *table, tarn_engine *engine, tarn_arena *arena,
                            tarn_files *files);
 
 int64_t tarn_files_row_count(tarn_files files);

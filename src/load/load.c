@@ -156,11 +156,11 @@ static tarn_error *load_rows(load_session *session, load_job *job, tarn_load_rep
     // A new table's keys are cheaper to check in its Parquet files than in the text, if they are likely to be unique.
     bool checks_keys_later = job->is_guessing && job->creates && job->inputs.count == 1 && !job->latest_by.count &&
                              !job->settings->delete_missing;
-    if (job->keys.count && !checks_keys_later) TRY(tarn_load_settle_keys(job));
+    if (job->keys.count && !checks_keys_later) TRY(tarn_load_deduplicate(job));
     TRY(tarn_load_check_not_empty(job));
     TRY(tarn_load_is_for_spark(job) ? tarn_load_stage(job, report, &session->for_spark) : tarn_load_write(job, report));
     if (job->keys.count && checks_keys_later) TRY(tarn_load_check_stored_keys(job));
-    if (job->rivals) TRY(tarn_engine_run(job->engine, FORMAT(job, "DROP TABLE %s", job->rivals)));
+    if (job->duplicates) TRY(tarn_engine_run(job->engine, FORMAT(job, "DROP TABLE %s", job->duplicates)));
     return job->is_guessing ? check_guess(job, decisions) : NULL;
 }
 

@@ -8,12 +8,13 @@
 typedef struct {
     const char *kind, *name, *content;
     int64_t expires_ms;
-} tarn_memo;
+} tarn_expiring_key;
 
 /* `*out` is NULL if there is none, or it has expired. */
-tarn_error *tarn_memo_get(tarn_session *session, const char *kind, const char *name, tarn_memo **out);
+tarn_error *tarn_expiring_key_get(tarn_session *session, const char *kind, const char *name, tarn_expiring_key **out);
 /* Inserts the memo, or replaces the one with its kind and name. */
-tarn_error *tarn_memo_put(tarn_session *session, const tarn_memo *memo);
+tarn_error *tarn_expiring_key_put(tarn_session *session, const tarn_expiring_key *memo);
 /* The names and contents of those that had expired at this time. */
-tarn_error *tarn_memo_list_expired(tarn_session *session, const char *kind, int64_t at_ms, tarn_properties *out);
-tarn_error *tarn_memo_delete_expired(tarn_session *session, const char *kind, int64_t at_ms);
+tarn_error *tarn_expiring_key_list_expired(tarn_session *session, const char *kind, int64_t at_ms,
+                                           tarn_properties *out);
+tarn_error *tarn_expiring_key_delete_expired(tarn_session *session, const char *kind, int64_t at_ms);

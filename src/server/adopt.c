@@ -13,7 +13,7 @@ static tarn_error *open_newest(tarn_engine *engine, tarn_arena *arena, const tar
     tarn_error *err = format->open(engine, &ref, (tarn_as_of){TARN_LATEST}, NULL, out);
     if (!tarn_error_catch(&err, TARN_UNSUPPORTED)) return err;
     tarn_ratified newest;
-    ref.arbiter = TARN_BY_CATALOG;
+    ref.coordinator = TARN_BY_CATALOG;
     TRY(format->later_commits(&ref, arena, &newest, NULL));
     ref.latest_number = newest.number;
     return format->open(engine, &ref, (tarn_as_of){TARN_LATEST}, NULL, out);
@@ -22,7 +22,7 @@ static tarn_error *open_newest(tarn_engine *engine, tarn_arena *arena, const tar
 static tarn_error *describe(tarn_arena *arena, tarn_snapshot *table, tarn_catalog_change *out) {
     const tarn_table_ref *ref = &table->ref;
     out->record.id = tarn_random_uuid(arena);
-    if (ref->arbiter == TARN_BY_CATALOG) {
+    if (ref->coordinator == TARN_BY_CATALOG) {
         // Delta's clients compare the catalog's id with the one in the table.
         out->record.id = tarn_properties_get(&table->properties, UNITY_TABLE_ID) ?: out->record.id;
         out->record.ratifies = true;

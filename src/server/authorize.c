@@ -12,12 +12,13 @@ const char *tarn_token_hash(tarn_arena *arena, const char *token) {
 
 tarn_error *tarn_call_authenticate(tarn_call *call) {
     if (!call->authorization || strncasecmp(call->authorization, "Bearer ", strlen("Bearer ")) != 0)
-        return REFUSE(call, 401, "NotAuthorizedException",
-                      "the request has no bearer token; get one from /api/catalog/v1/oauth/tokens");
+        return REFUSE_REQUEST(call, 401, "NotAuthorizedException",
+                              "the request has no bearer token; get one from /api/catalog/v1/oauth/tokens");
     const char *text = call->authorization + strlen("Bearer ");
     if (call->server->issuer && strchr(text, '.')) return tarn_call_admit_jwt(call, text);
     TRY(tarn_token_find(call->session, tarn_token_hash(call->arena, text), &call->token));
-    if (!call->token) return REFUSE(call, 401, "NotAuthorizedException", "the token is unknown, revoked or expired");
+    if (!call->token)
+        return REFUSE_REQUEST(call, 401, "NotAuthorizedException", "the token is unknown, revoked or expired");
     call->principal = call->token->principal_name;
     return NULL;
 }
@@ -57,8 +58,8 @@ tarn_error *tarn_call_forbid(tarn_call *call, const tarn_target *target, tarn_pr
 /* In the words by which Iceberg's clients know it. */
 tarn_error *tarn_call_not_found(tarn_call *call, tarn_record_kind kind, tarn_strings name) {
     const char *title = tarn_record_title(kind);
-    return REFUSE(call, 404, tarn_text_format(call->arena, "NoSuch%sException", title), "%s does not exist: %s", title,
-                  tarn_name_text(call->arena, name));
+    return REFUSE_REQUEST(call, 404, tarn_text_format(call->arena, "NoSuch%sException", title), "%s does not exist: %s",
+                          title, tarn_name_text(call->arena, name));
 }
 
 static tarn_error *check_target_name(tarn_strings name) {
@@ -117,7 +118,7 @@ static tarn_target target_of_path(const tarn_call *call) {
 static tarn_error *find_catalog(tarn_call *call, const char *name) {
     TRY(tarn_record_find(call->session, TARN_CATALOGS_ID, name, true, &call->catalog));
     if (!call->catalog && call->actor.is_admin)
-        return REFUSE(call, 404, "NoSuchWarehouseException", "catalog \"%s\" does not exist", name);
+        return REFUSE_REQUEST(call, 404, "NoSuchWarehouseException", "catalog \"%s\" does not exist", name);
     return tarn_call_resolve(call, &(tarn_target){.needs = TARN_BROWSE});
 }
 

@@ -13,7 +13,7 @@
 
 enum { PERIOD_MS = 60000 };
 
-struct tarn_chores {
+struct tarn_background {
     tarn_server *server;
     int64_t maintenance_ms;
     pthread_t thread;
@@ -29,16 +29,16 @@ tarn_interrupt tarn_server_interrupt(tarn_server *server) {
 }
 
 tarn_error *tarn_call_recall(tarn_call *call, const char *kind, const char *name, const char **content) {
-    tarn_memo *memo = NULL;
-    tarn_error *err = tarn_call_open_session(call, false) ?: tarn_memo_get(call->session, kind, name, &memo);
+    tarn_expiring_key *memo = NULL;
+    tarn_error *err = tarn_call_open_session(call, false) ?: tarn_expiring_key_get(call->session, kind, name, &memo);
     tarn_call_close_session(call);
     *content = memo ? memo->content : NULL;
     return err;
 }
 
-tarn_error *tarn_call_remember(tarn_call *call, const tarn_memo *memo) {
+tarn_error *tarn_call_remember(tarn_call *call, const tarn_expiring_key *memo) {
     tarn_error *err =
-        tarn_call_open_session(call, true) ?: tarn_memo_put(call->session, memo) ?: tarn_session_commit(call->session);
+        tarn_call_open_session(call, true) ?: tarn_expiring_key_put(call->session, memo) ?: tarn_session_commit(call->session);
     tarn_call_close_session(call);
     return err;
 }
@@ -51,21 +51,21 @@ static tarn_error *remove_folder(tarn_call *call, const char *folder, const char
     tarn_error *err = tarn_call_store(call, folder, &store) ?: tarn_folder_discard(store, folder);
     if (!err) return NULL;
     tarn_server_log_error("cleanup failed", err);
-    return tarn_call_remember(call,
-                              &(tarn_memo){TARN_MEMO_FOLDER, folder, catalog_settings, tarn_time_now_ms() + PERIOD_MS});
+    return tarn_call_remember(
+        call, &(tarn_expiring_key){TARN_KEY_FOLDER, folder, catalog_settings, tarn_time_now_ms() + PERIOD_MS});
 }
 
 static tarn_error *clear_expired(tarn_call *call, const char *kind) {
     int64_t now_ms = tarn_time_now_ms();
     tarn_properties expired = {0};
     TRY(tarn_call_open_session(call, false));
-    TRY(tarn_memo_list_expired(call->session, kind, now_ms, &expired));
+    TRY(tarn_expiring_key_list_expired(call->session, kind, now_ms, &expired));
     tarn_call_close_session(call);
     if (!expired.count) return NULL;
-    if (!strcmp(kind, TARN_MEMO_FOLDER))
+    if (!strcmp(kind, TARN_KEY_FOLDER))
         EACH(memo, expired) TRY(remove_folder(call, memo->key, memo->value));
     TRY(tarn_call_open_session(call, true));
-    TRY(tarn_memo_delete_expired(call->session, kind, now_ms));
+    TRY(tarn_expiring_key_delete_expired(call->session, kind, now_ms));
     return tarn_session_commit(call->session);
 }
 
@@ -92,8 +92,8 @@ static tarn_error *expire_dropped_tables(tarn_server *server) {
 
 static void sweep(tarn_server *server) {
     tarn_server_log_error("cleanup failed", expire_dropped_tables(server));
-    static const char *const kinds[] = {TARN_MEMO_REQUEST, TARN_MEMO_VERSION, TARN_MEMO_COPY, TARN_MEMO_FOLDER,
-                                        TARN_MEMO_SIGNED_OUT};
+    static const char *const kinds[] = {TARN_KEY_REQUEST, TARN_KEY_VERSION, TARN_KEY_COPY, TARN_KEY_FOLDER,
+                                        TARN_KEY_SIGNED_OUT};
     for (size_t i = 0; i < COUNT(kinds); i++) {
         SCOPED(tarn_arena) arena = {0};
         tarn_call call = {server, &arena};
@@ -102,17 +102,17 @@ static void sweep(tarn_server *server) {
     }
 }
 
-static tarn_memo round_from_now(const struct tarn_chores *self) {
-    return (tarn_memo){TARN_MEMO_MAINTENANCE, "", "", tarn_time_now_ms() + self->maintenance_ms};
+static tarn_expiring_key round_from_now(const struct tarn_background *self) {
+    return (tarn_expiring_key){TARN_KEY_MAINTENANCE, "", "", tarn_time_now_ms() + self->maintenance_ms};
 }
 
 /* Of several servers, the one that writes the memo takes the round. The others get no tables. */
-static tarn_error *take_round(const struct tarn_chores *self, tarn_call *call, tarn_records *out) {
-    tarn_memo round = round_from_now(self), *taken = NULL;
+static tarn_error *take_round(const struct tarn_background *self, tarn_call *call, tarn_records *out) {
+    tarn_expiring_key round = round_from_now(self), *taken = NULL;
     TRY(tarn_call_open_session(call, true));
-    TRY(tarn_memo_get(call->session, round.kind, round.name, &taken));
+    TRY(tarn_expiring_key_get(call->session, round.kind, round.name, &taken));
     if (taken) return NULL;
-    TRY(tarn_memo_put(call->session, &round));
+    TRY(tarn_expiring_key_put(call->session, &round));
     tarn_records tables;
     TRY(tarn_record_list_tables(call->session, &tables));
     TRY(tarn_session_commit(call->session));
@@ -164,7 +164,7 @@ static tarn_error *maintain(tarn_call *call, const tarn_record *table) {
 }
 
 /* An external table's files may be another system's to remove. */
-static void run_round(const struct tarn_chores *self) {
+static void run_round(const struct tarn_background *self) {
     SCOPED(tarn_arena) arena = {0};
     tarn_call round = {self->server, &arena};
     tarn_records tables = {0};
@@ -175,14 +175,14 @@ static void run_round(const struct tarn_chores *self) {
         SCOPED(tarn_arena) scratch = {0};
         tarn_call call = {self->server, &scratch};
         tarn_server_log_error("maintenance failed", maintain(&call, table));
-        tarn_memo longer = round_from_now(self);
+        tarn_expiring_key longer = round_from_now(self);
         tarn_server_log_error("maintenance failed", tarn_call_remember(&call, &longer));
         sweep(self->server);
     }
 }
 
 static void *run(void *context) {
-    struct tarn_chores *self = context;
+    struct tarn_background *self = context;
 
     tarn_interrupt_swap(tarn_server_interrupt(self->server));
     while (!is_stopping(self->server)) {
@@ -194,17 +194,17 @@ static void *run(void *context) {
     return NULL;
 }
 
-tarn_error *tarn_chores_start(tarn_server *server, int64_t maintenance_ms) {
-    struct tarn_chores *self = NEW(&server->arena, struct tarn_chores);
-    *self = (struct tarn_chores){server, maintenance_ms};
+tarn_error *tarn_background_start(tarn_server *server, int64_t maintenance_ms) {
+    struct tarn_background *self = NEW(&server->arena, struct tarn_background);
+    *self = (struct tarn_background){server, maintenance_ms};
     sem_init(&self->wake, 0, 0);
     if (pthread_create(&self->thread, NULL, run, self)) return tarn_fail(TARN_IO, "could not start a thread");
-    server->chores = self;
+    server->background = self;
     return NULL;
 }
 
-void tarn_chores_stop(tarn_server *server) {
+void tarn_background_stop(tarn_server *server) {
     server->is_stopping = true;
-    sem_post(&server->chores->wake);
-    pthread_join(server->chores->thread, NULL);
+    sem_post(&server->background->wake);
+    pthread_join(server->background->thread, NULL);
 }

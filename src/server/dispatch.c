@@ -73,8 +73,10 @@ static tarn_error *find_route(tarn_call *call) {
         TRY(read_parameters(call, segments));
         return tarn_url_parse_query(call->arena, *query ? query + 1 : "", &call->query);
     }
-    if (has_path) return REFUSE(call, 405, "UnsupportedOperationException", "this path doesn't take that method");
-    return REFUSE(call, 404, "NotFoundException", "there is no such path; the Iceberg REST catalog is at /api/catalog");
+    if (has_path)
+        return REFUSE_REQUEST(call, 405, "UnsupportedOperationException", "this path doesn't take that method");
+    return REFUSE_REQUEST(call, 404, "NotFoundException",
+                          "there is no such path; the Iceberg REST catalog is at /api/catalog");
 }
 
 static bool is_too_deep(json_t *json, int levels_left) {

@@ -107,7 +107,8 @@ static enum MHD_Result respond(struct MHD_Connection *connection, const tarn_cal
 /* Before a body of this size is kept. A stranger gets little memory. */
 static tarn_error *admit_body(tarn_call *call, int64_t size_bytes) {
     if (size_bytes > TARN_MAX_BODY_BYTES)
-        return REFUSE(call, 413, "BadRequestException", "a request's body may have %d bytes", TARN_MAX_BODY_BYTES);
+        return REFUSE_REQUEST(call, 413, "BadRequestException", "a request's body may have %d bytes",
+                              TARN_MAX_BODY_BYTES);
     if (size_bytes <= TARN_MAX_ANONYMOUS_BODY_BYTES || call->token) return NULL;
     tarn_error *err = tarn_call_open_session(call, false) ?: tarn_call_authenticate(call);
     tarn_call_close_session(call);

@@ -47,8 +47,8 @@ tarn_error *tarn_location_confine(tarn_call *call, const char *given, const char
     if (strstr(given, "/../") || tarn_text_ends(given, "/..")) return bad_location(given, "it has a .. segment");
     EACH(root, call->server->roots)
         if (tarn_url_below(*root, *out) && (**out != '/' || !passes_link(call->arena, *root, *out))) return NULL;
-    return REFUSE(call, 403, "ForbiddenException",
-                  "location \"%s\" is outside the server's warehouse and each --allow-location", given);
+    return REFUSE_REQUEST(call, 403, "ForbiddenException",
+                          "location \"%s\" is outside the server's warehouse and each --allow-location", given);
 }
 
 json_t *tarn_catalog_settings(tarn_call *call, const tarn_record *catalog) {
@@ -58,7 +58,8 @@ json_t *tarn_catalog_settings(tarn_call *call, const tarn_record *catalog) {
 static tarn_error *check_holds_no_root(tarn_call *call, const char *url) {
     EACH(root, call->server->roots)
         if (tarn_url_below(url, *root))
-            return REFUSE(call, 403, "ForbiddenException", "location \"%s\" is not a folder of the table's own", url);
+            return REFUSE_REQUEST(call, 403, "ForbiddenException", "location \"%s\" is not a folder of the table's own",
+                                  url);
     return NULL;
 }
 

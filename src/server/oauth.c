@@ -26,7 +26,7 @@ static void read_basic_header(tarn_call *call, tarn_properties *form) {
 }
 
 static tarn_error *wrong_credentials(tarn_call *call) {
-    return REFUSE(call, 401, "invalid_client", "the client id or secret is wrong");
+    return REFUSE_REQUEST(call, 401, "invalid_client", "the client id or secret is wrong");
 }
 
 /* Failures are counted for each address, so that a stranger can't lock a principal out. Guesses take turns, or any
@@ -43,7 +43,7 @@ static tarn_error *check_secret(tarn_call *call, const tarn_grantee *principal, 
         failures->count = 0;
     }
     if (failures->count >= MAX_FAILURES)
-        return REFUSE(call, 429, "invalid_client", "too many failed sign-ins; wait a minute");
+        return REFUSE_REQUEST(call, 429, "invalid_client", "too many failed sign-ins; wait a minute");
     if (tarn_secret_matches(principal, secret)) return NULL;
     failures->count++;
     return wrong_credentials(call);
@@ -56,7 +56,8 @@ static tarn_error *read_scope(tarn_call *call, const char *scope, tarn_token *to
     TRY(tarn_grantee_roles(call->session, token->principal_id, &roles));
     EACH(role, roles)
         if (!strcmp(scope, tarn_text_format(call->arena, ROLE_SCOPE "%s", role->name))) token->role_id = role->id;
-    return token->role_id ? NULL : REFUSE(call, 400, "invalid_scope", "the scope is not one of the principal's roles");
+    return token->role_id ? NULL
+                          : REFUSE_REQUEST(call, 400, "invalid_scope", "the scope is not one of the principal's roles");
 }
 
 /* Each of these two leaves a writing session open, in which the caller's claim holds. */
@@ -72,7 +73,8 @@ static tarn_error *by_secret(tarn_call *call, const tarn_properties *form, tarn_
     TRY(tarn_call_open_session(call, true));
     TRY(tarn_grantee_find_client(call->session, client_id, &still));
     if (!still || !tarn_text_equal(still->secret_hash, principal->secret_hash)) return wrong_credentials(call);
-    if (still->is_disabled) return REFUSE(call, 401, "invalid_client", "principal \"%s\" is disabled", still->name);
+    if (still->is_disabled)
+        return REFUSE_REQUEST(call, 401, "invalid_client", "principal \"%s\" is disabled", still->name);
     *out = (tarn_token){.principal_id = principal->id};
     return read_scope(call, tarn_properties_get(form, "scope"), out);
 }
@@ -84,26 +86,27 @@ static tarn_error *by_token(tarn_call *call, const tarn_properties *form, tarn_t
     for (int writes = 0; writes <= 1; writes++) {
         TRY(tarn_call_open_session(call, writes));
         TRY(tarn_token_find(call->session, hash, &old));
-        if (!old) return REFUSE(call, 400, "invalid_grant", "the token is unknown, revoked or expired");
+        if (!old) return REFUSE_REQUEST(call, 400, "invalid_grant", "the token is unknown, revoked or expired");
     }
     call->principal = old->principal_name;
     *out = (tarn_token){.principal_id = old->principal_id};
     TRY(read_scope(call, tarn_properties_get(form, "scope"), out));
     if (!out->role_id) out->role_id = old->role_id;
     if (!old->role_id || !strcmp(out->role_id, old->role_id)) return NULL;
-    return REFUSE(call, 400, "invalid_scope", "the token is limited to another role");
+    return REFUSE_REQUEST(call, 400, "invalid_scope", "the token is limited to another role");
 }
 
 static tarn_error *issue_token(tarn_call *call) {
     tarn_properties form = {0};
     // The parser's own message would quote the form, secret and all.
     tarn_error *err = tarn_url_parse_query(call->arena, call->content.data, &form);
-    if (tarn_error_catch(&err, TARN_INVALID)) return REFUSE(call, 400, "invalid_request", "the form is malformed");
+    if (tarn_error_catch(&err, TARN_INVALID))
+        return REFUSE_REQUEST(call, 400, "invalid_request", "the form is malformed");
     read_basic_header(call, &form);
     const char *grant = tarn_properties_get(&form, "grant_type");
     bool exchanges = tarn_text_equal(grant, TOKEN_EXCHANGE);
     if (!exchanges && !tarn_text_equal(grant, "client_credentials"))
-        return REFUSE(call, 400, "unsupported_grant_type", "the grant type must be client_credentials");
+        return REFUSE_REQUEST(call, 400, "unsupported_grant_type", "the grant type must be client_credentials");
 
     tarn_token token;
     TRY((exchanges && !tarn_properties_get(&form, "client_secret") ? by_token : by_secret)(call, &form, &token));

@@ -145,7 +145,7 @@ static tarn_error *health(tarn_call *call) {
     tarn_error *err = tarn_call_open_session(call, false);
     if (!err) return tarn_call_reply(call, json_pack("{s:s}", "status", "ok"));
     tarn_server_log_error("unhealthy", err);
-    return REFUSE(call, 503, "ServiceUnavailableException", "the catalog's database cannot be read");
+    return REFUSE_REQUEST(call, 503, "ServiceUnavailableException", "the catalog's database cannot be read");
 }
 
 static const char *labels(tarn_arena *arena, const tarn_endpoint *endpoint) {

@@ -134,7 +134,7 @@ static const char *objection(const issuer *self, json_t *claims) {
 }
 
 static tarn_error *refuse_token(tarn_call *call, const char *reason) {
-    return REFUSE(call, 401, "NotAuthorizedException", "the token %s", reason);
+    return REFUSE_REQUEST(call, 401, "NotAuthorizedException", "the token %s", reason);
 }
 
 /* A claim of seconds since 1970, or 0. */
@@ -164,7 +164,7 @@ static tarn_error *read_identity(tarn_call *call, const char *text, identity *ou
     if (reason) return refuse_token(call, reason);
     tarn_call_close_session(call);
     json_t *keys = current_keys(self, call->arena, false);
-    if (!keys) return REFUSE(call, 503, "ServiceUnavailableException", "the issuer's keys cannot be fetched");
+    if (!keys) return REFUSE_REQUEST(call, 503, "ServiceUnavailableException", "the issuer's keys cannot be fetched");
     if (!is_signed_by_any(&token, keys) && !is_signed_by_any(&token, current_keys(self, call->arena, true)))
         return refuse_token(call, "is not signed with a key of the issuer, by RS256 or ES256");
     *out = (identity){
@@ -179,7 +179,7 @@ static tarn_error *read_identity(tarn_call *call, const char *text, identity *ou
 
 /* A principal with a secret is the server's own, whatever the issuer calls its users. */
 static tarn_error *find_principal(tarn_call *call, const identity *caller, tarn_grantee **out) {
-    tarn_memo *signed_out = NULL;
+    tarn_expiring_key *signed_out = NULL;
     TRY(tarn_grantee_find(call->session, TARN_PRINCIPAL, TARN_ROOT_ID, caller->name, out));
     if (!*out || (*out)->secret_hash)
         return tarn_error_hint(
@@ -188,7 +188,7 @@ static tarn_error *find_principal(tarn_call *call, const identity *caller, tarn_
     call->principal = (*out)->name;
     if ((*out)->is_disabled)
         return refuse_token(call, tarn_text_format(call->arena, "is of \"%s\", who is disabled", caller->name));
-    TRY(tarn_memo_get(call->session, TARN_MEMO_SIGNED_OUT, caller->hash, &signed_out));
+    TRY(tarn_expiring_key_get(call->session, TARN_KEY_SIGNED_OUT, caller->hash, &signed_out));
     return signed_out ? refuse_token(call, "was signed out") : NULL;
 }
 
@@ -208,5 +208,6 @@ tarn_error *tarn_call_admit_jwt(tarn_call *call, const char *text) {
 
 tarn_error *tarn_call_revoke_jwt(tarn_call *call) {
     const identity *caller = call->identity;
-    return tarn_memo_put(call->session, &(tarn_memo){TARN_MEMO_SIGNED_OUT, caller->hash, "", caller->expires_ms + 1});
+    return tarn_expiring_key_put(call->session,
+                                 &(tarn_expiring_key){TARN_KEY_SIGNED_OUT, caller->hash, "", caller->expires_ms + 1});
 }

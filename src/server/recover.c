@@ -143,7 +143,7 @@ static tarn_error *reconcile_table(const recoverer *self, tarn_arena *arena, con
                tarn_text_format(arena, "later commits in its folder: %" PRId64, ref->latest_number - number));
     }
     const char *unproven = NULL;
-    if (ref->arbiter == TARN_BY_CATALOG)
+    if (ref->coordinator == TARN_BY_CATALOG)
         TRY(table->entry.format->later_commits(ref, arena, &(tarn_ratified){0}, &unproven));
     if (unproven)
         report(self, ref->name, "in doubt",

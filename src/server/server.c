@@ -22,7 +22,7 @@ static tarn_error *add_root(tarn_server *server, const char *given) {
 }
 
 /* The one that the server was given, which the lake then remembers; or else the one that it remembers. */
-static tarn_error *settle_warehouse(tarn_server *server, const char **out) {
+static tarn_error *choose_warehouse(tarn_server *server, const char **out) {
     OWNED(tarn_session) session = NULL;
     tarn_actor owner = tarn_embedded_owner(&server->arena, "cli");
     TRY(tarn_metastore_write(server->metastore, &server->arena, &session));
@@ -44,7 +44,7 @@ static tarn_error *open_lake(tarn_server *server, const tarn_server_settings *se
     close(audit);
 
     const char *warehouse = NULL;
-    TRY(settle_warehouse(server, &warehouse));
+    TRY(choose_warehouse(server, &warehouse));
     TRY(add_root(server, warehouse));
     server->warehouse = server->roots.items[0];
     EACH(location, settings->allowed_locations) TRY(add_root(server, *location));
@@ -77,13 +77,13 @@ tarn_error *tarn_server_start(const tarn_server_settings *settings, tarn_server 
     tarn_server_add_routes(server);
     TRY(tarn_follow_start(server, settings));
     TRY(tarn_server_listen(server, settings));
-    TRY(tarn_chores_start(server, settings->maintenance_ms));
+    TRY(tarn_background_start(server, settings->maintenance_ms));
     *out = STEAL(server);
     return NULL;
 }
 
 void tarn_server_close(tarn_server *server) {
-    if (server->chores) tarn_chores_stop(server);
+    if (server->background) tarn_background_stop(server);
     if (server->listener) tarn_server_stop_listening(server);
     tarn_arena arena = server->arena;
     tarn_arena_release(&arena);

@@ -11,9 +11,9 @@ tarn_error *tarn_store_lend(tarn_store *store, tarn_arena *arena, const char *ur
     if (!tarn_store_is_cloud(store))
         return tarn_fail(TARN_UNSUPPORTED, "cannot hand on the keys for \"%s\": each of its table's files has its own",
                          url);
-    tarn_call call;
-    TRY(tarn_call_begin(store, arena, "read", url, &call));
-    TRY(tarn_call_connect(&call));
+    tarn_cloud_call call;
+    TRY(tarn_cloud_call_begin(store, arena, "read", url, &call));
+    TRY(tarn_cloud_call_connect(&call));
     *out = call.access;
     if (call.cloud->service == &tarn_s3_service)
         tarn_properties_set(arena, &out->values, "region", tarn_s3_region(&call));

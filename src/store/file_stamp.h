@@ -9,9 +9,9 @@ typedef struct {
     const char *url;
     size_t size_bytes;
     int64_t seen_ms; // before it was read, or after it was written
-} tarn_witness;
+} tarn_file_stamp;
 
 /* False also if the store fails, which reading the file will then report. */
-bool tarn_witness_stands(const tarn_witness *file);
+bool tarn_file_stamp_holds(const tarn_file_stamp *file);
 /* The copy holds on to the store. */
-tarn_witness tarn_witness_copy(tarn_arena *arena, const tarn_witness *file);
+tarn_file_stamp tarn_file_stamp_copy(tarn_arena *arena, const tarn_file_stamp *file);

@@ -4,19 +4,19 @@
 
 #include <inttypes.h>
 
-/* A change against one rival. */
+/* A change against one concurrent commit. */
 typedef struct {
     tarn_change *change;
-    const tarn_effect *rival;
+    const tarn_effect *other;
     tarn_inspector *inspector;
     tarn_arena *arena;
-    tarn_map added, removed; // the rival's files, by URL
+    tarn_map added, removed; // the concurrent commit's files, by URL
 } contest;
 
-static tarn_error *conflict(const contest *c, const char *deed) {
+static tarn_error *conflict(const contest *c, const char *action) {
     const tarn_snapshot *table = c->change->draft;
     tarn_error *err = tarn_fail(TARN_CONFLICT, "conflict: version %" PRId64 " of table \"%s\" (%s) %s",
-                                c->rival->version, table->ref.name, c->rival->operation ?: "by another writer", deed);
+                                c->other->version, table->ref.name, c->other->operation ?: "by another writer", action);
     return tarn_error_hint(err, "Run the transaction again.");
 }
 
@@ -45,8 +45,8 @@ static tarn_error *rows_lost(const contest *c, const tarn_file *live, const tarn
 static tarn_error *check_table(const contest *c) {
     const tarn_change *change = c->change;
     if (!change->base) return conflict(c, "created the table first");
-    if (c->rival->alters) return conflict(c, "changed the table's definition");
-    EACH(app_id, c->rival->app_ids) {
+    if (c->other->alters) return conflict(c, "changed the table's definition");
+    EACH(app_id, c->other->app_ids) {
         if (tarn_text_equal(*app_id, change->app_id))
             return conflict(c, tarn_text_format(c->arena, "committed a batch of application \"%s\"", *app_id));
     }
@@ -82,7 +82,7 @@ static bool holds_for_all(const tarn_predicate *reads) {
 }
 
 /* Checks the rows that are live in one of `files`, and not in the same file among `others`. */
-static tarn_error *check_reads(const contest *c, tarn_files files, const tarn_map *others, const char *deed) {
+static tarn_error *check_reads(const contest *c, tarn_files files, const tarn_map *others, const char *action) {
     tarn_predicate reads = {.op = TARN_OR, .children = c->change->reads};
     EACH(file, files) {
         if ((*file)->row_count == 0 || !tarn_file_may_match(*file, &reads)) continue;
@@ -92,26 +92,26 @@ static tarn_error *check_reads(const contest *c, tarn_files files, const tarn_ma
         if (other && !tarn_positions_count(only)) continue;
         bool matches = holds_for_all(&reads);
         if (!matches) TRY(c->inspector->any_match(c->inspector, *file, only, &reads, &matches));
-        if (matches) return conflict(c, deed);
+        if (matches) return conflict(c, action);
     }
     return NULL;
 }
 
-tarn_error *tarn_change_rebase(tarn_change *change, tarn_effects rivals, tarn_inspector *inspector) {
-    EACH(rival, rivals) {
+tarn_error *tarn_change_rebase(tarn_change *change, tarn_effects concurrent, tarn_inspector *inspector) {
+    EACH(other, concurrent) {
         SCOPED(tarn_arena) scratch = {0};
         contest c = {change,
-                     rival,
+                     other,
                      inspector,
                      &scratch,
-                     index_by_url(&scratch, rival->added),
-                     index_by_url(&scratch, rival->removed)};
+                     index_by_url(&scratch, other->added),
+                     index_by_url(&scratch, other->removed)};
         TRY(check_table(&c));
         TRY(check_writes(&c));
         // Rows that only move change no answer, and moving them depends on no other rows.
-        if (rival->rearranges || change->rearranges) continue;
-        TRY(check_reads(&c, rival->added, &c.removed, "added rows that this transaction would have read"));
-        TRY(check_reads(&c, rival->removed, &c.added, "changed rows that this transaction read"));
+        if (other->rearranges || change->rearranges) continue;
+        TRY(check_reads(&c, other->added, &c.removed, "added rows that this transaction would have read"));
+        TRY(check_reads(&c, other->removed, &c.added, "changed rows that this transaction read"));
     }
     return NULL;
 }

@@ -15,4 +15,4 @@ struct tarn_inspector {
 };
 
 /* Fails with TARN_CONFLICT, or else points each of the change's deletions at the newest state of its file. */
-tarn_error *tarn_change_rebase(tarn_change *change, tarn_effects rivals, tarn_inspector *inspector);
+tarn_error *tarn_change_rebase(tarn_change *change, tarn_effects concurrent, tarn_inspector *inspector);

@@ -87,7 +87,7 @@ struct tarn_format {
                            tarn_commit *out);
     /* Follows a commit that landed: publishing, checkpoints, hints. A failure here loses nothing. The catalog may
      * forget ratified commits up to `*published_number`. */
-    tarn_error *(*settle)(tarn_snapshot *committed, tarn_engine *engine, int64_t *published_number);
+    tarn_error *(*post_commit)(tarn_snapshot *committed, tarn_engine *engine, int64_t *published_number);
     /* For a table whose catalog decides its commits, and may have been restored from a backup: the newest commit that
      * storage proves was accepted, or else just `ref`'s number. It has a URL only if the catalog must keep one.
      * `unproven` may be NULL, and is set to any file that may or may not be one commit more. */

@@ -24,7 +24,7 @@ tarn_table_ref tarn_table_ref_copy(tarn_arena *arena, const tarn_table_ref *ref)
                            .location = tarn_text_copy(arena, ref->location),
                            .moved_from = tarn_text_copy(arena, ref->moved_from),
                            .store = ref->store,
-                           .arbiter = ref->arbiter,
+                           .coordinator = ref->coordinator,
                            .latest_number = ref->latest_number,
                            .planner = ref->planner,
                            .ignores_drop = ref->ignores_drop};

@@ -20,7 +20,7 @@ typedef enum {
     TARN_BY_STORE,   // a commit is a file that only one writer can create
     TARN_BY_CATALOG, // a commit is what the catalog accepts
     TARN_BY_EITHER,  // for a new table: the catalog leaves it to the format and the table's properties
-} tarn_arbiter;
+} tarn_coordinator;
 
 /* Where a table is, as its catalog tells. */
 typedef struct {
@@ -28,7 +28,7 @@ typedef struct {
     const char *location;
     const char *moved_from; // optional: read paths below this folder from `location` instead
     tarn_store *store;
-    tarn_arbiter arbiter;
+    tarn_coordinator coordinator;
     int64_t latest_number;        // under TARN_BY_CATALOG: of the newest commit
     LIST(tarn_ratified) ratified; // under TARN_BY_CATALOG: those not yet published, oldest first
     struct tarn_planner *planner; // set where only the catalog may list the files; it lives as long as the store
@@ -75,7 +75,7 @@ typedef struct {
 typedef struct tarn_snapshot {
     const tarn_format *format;
     int references;
-    tarn_table_ref ref; // a deep copy, whose arbiter is never TARN_BY_EITHER
+    tarn_table_ref ref; // a deep copy, whose coordinator is never TARN_BY_EITHER
 
     const char *table_id;
     int64_t version;          // Delta's version, or the sequence number of Iceberg's snapshot

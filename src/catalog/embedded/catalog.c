@@ -39,7 +39,7 @@ static tarn_error *read_table(tarn_embedded *self, tarn_session *session, tarn_a
     TRY(tarn_store_pool_get(&self->stores, arena, ref->location, &ref->store));
     if (self->reads_own_files_only)
         ref->store = tarn_store_confined(arena, ref->store, (tarn_strings){&ref->location, 1});
-    ref->arbiter = record->ratifies ? TARN_BY_CATALOG : TARN_BY_STORE;
+    ref->coordinator = record->ratifies ? TARN_BY_CATALOG : TARN_BY_STORE;
     if (!record->ratifies) return NULL;
 
     ref->latest_number = record->latest_number;
@@ -140,7 +140,7 @@ static tarn_error *embedded_stage(tarn_catalog *catalog, tarn_arena *arena, tarn
     if (asks_for_catalog_commits(definition))
         tarn_properties_set(arena, &definition->properties, UNITY_TABLE_ID, entry->id);
     entry->is_external = ref->location != NULL;
-    ref->arbiter = TARN_BY_EITHER;
+    ref->coordinator = TARN_BY_EITHER;
     if (!entry->is_external) {
         const char *warehouse = NULL;
         TRY(find_warehouse(self, arena, &warehouse));

@@ -14,7 +14,7 @@ typedef struct {
 } recorder;
 
 static bool is_by_store(const tarn_step *step) {
-    return step->kind == TARN_COMMIT_TABLE && step->entry.ref.arbiter == TARN_BY_STORE;
+    return step->kind == TARN_COMMIT_TABLE && step->entry.ref.coordinator == TARN_BY_STORE;
 }
 
 static tarn_error *stands_alone(const tarn_step *by_store, const tarn_step *other) {
@@ -39,14 +39,14 @@ tarn_error *tarn_embedded_check_atomic(tarn_catalog *catalog, tarn_steps steps) 
     return NULL;
 }
 
-static tarn_error *conflict(const recorder *r, const char *deed, const char *kind, tarn_strings name) {
-    tarn_error *err = tarn_fail(TARN_CONFLICT, "conflict: another transaction %s %s \"%s\"", deed, kind,
+static tarn_error *conflict(const recorder *r, const char *action, const char *kind, tarn_strings name) {
+    tarn_error *err = tarn_fail(TARN_CONFLICT, "conflict: another transaction %s %s \"%s\"", action, kind,
                                 tarn_name_text(r->arena, name));
     return tarn_error_hint(err, "Run the transaction again.");
 }
 
-static tarn_error *entry_conflict(const recorder *r, const char *deed, const tarn_entry *entry) {
-    return conflict(r, deed, tarn_entry_kind_name(entry->kind), entry->name);
+static tarn_error *entry_conflict(const recorder *r, const char *action, const tarn_entry *entry) {
+    return conflict(r, action, tarn_entry_kind_name(entry->kind), entry->name);
 }
 
 /* The record that the entry's name still leads to. */
@@ -91,7 +91,7 @@ static tarn_error *to_create(const recorder *r, const tarn_step *step, tarn_cata
         out->is_registered = !step->commit;
         out->record.format = entry->format->name;
         out->record.is_external = entry->is_external;
-        out->record.ratifies = entry->ref.arbiter == TARN_BY_CATALOG;
+        out->record.ratifies = entry->ref.coordinator == TARN_BY_CATALOG;
         if (out->record.ratifies) set_commit(step, out);
     }
     return set_name(r, entry->name, &out->record);
@@ -162,7 +162,7 @@ tarn_error *tarn_embedded_commit(tarn_catalog *catalog, tarn_steps steps) {
 }
 
 tarn_error *tarn_embedded_published(tarn_catalog *catalog, const tarn_entry *entry, int64_t number) {
-    if (entry->ref.arbiter != TARN_BY_CATALOG) return NULL;
+    if (entry->ref.coordinator != TARN_BY_CATALOG) return NULL;
     SCOPED(tarn_arena) arena = {0};
     tarn_actor owner = tarn_actor_owner("", "sql"); // nameless, since this isn't audited
     tarn_catalog_change change = {TARN_FORGET_COMMITS, {entry->id}, .commit.number = number};

@@ -47,7 +47,8 @@ tarn_error *tarn_embedded_roll_forward(tarn_catalog *lake, const tarn_entry *tab
     tarn_embedded *self = (tarn_embedded *)lake;
     SCOPED(tarn_arena) arena = {0};
     *was_behind = false;
-    if (table->ref.arbiter != TARN_BY_CATALOG || tarn_properties_get(&table->properties, TARN_SYNC_SOURCE)) return NULL;
+    if (table->ref.coordinator != TARN_BY_CATALOG || tarn_properties_get(&table->properties, TARN_SYNC_SOURCE))
+        return NULL;
     if (was_just_checked(self, &arena, table)) return NULL;
     tarn_ratified newest = {0};
     TRY(table->format->later_commits(&table->ref, &arena, &newest, NULL));

@@ -21,7 +21,7 @@ tarn_entry tarn_folder_table(const tarn_folder *self, tarn_arena *arena, tarn_st
     tarn_table_ref ref = {.name = tarn_name_text(arena, name),
                           .location = tarn_folder_url(self, arena, TARN_TABLE, name),
                           .store = self->store,
-                          .arbiter = TARN_BY_STORE};
+                          .coordinator = TARN_BY_STORE};
     return (tarn_entry){.kind = TARN_TABLE,
                         .name = tarn_name_copy(arena, name),
                         .id = ref.location,

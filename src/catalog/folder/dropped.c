@@ -336,8 +336,8 @@ static tarn_error *remove_files(const drop *table) {
     tarn_arena *arena = table->arena;
     const char *folder = table->is_aside ? aside_of(table) : home_of(table);
     tarn_purge purge = {
-        .ref = {tarn_name_text(arena, table->name), folder, .store = table->catalog->store, .arbiter = TARN_BY_STORE,
-                .ignores_drop = true},
+        .ref = {tarn_name_text(arena, table->name), folder, .store = table->catalog->store,
+                .coordinator = TARN_BY_STORE, .ignores_drop = true},
         .made_folder = table->made_folder,
         .marker = marker_in(table, folder),
     };

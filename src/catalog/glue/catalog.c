@@ -35,12 +35,12 @@ static tarn_strings stored_name(tarn_arena *arena, tarn_strings name) {
     return stored;
 }
 
-static tarn_request call(const glue_catalog *self, tarn_arena *arena, const char *action, const char *deed,
+static tarn_request call(const glue_catalog *self, tarn_arena *arena, const char *operation, const char *action,
                          json_t *body) {
     if (self->account) json_object_set_new(body, "CatalogId", json_string(self->account));
-    return (tarn_request){deed, .path = "/", .body = body,
-                          .header = {"X-Amz-Target", tarn_text_format(arena, "AWSGlue.%s", action)},
-                          .changes = !tarn_text_starts(action, "Get")};
+    return (tarn_request){action, .path = "/", .body = body,
+                          .header = {"X-Amz-Target", tarn_text_format(arena, "AWSGlue.%s", operation)},
+                          .changes = !tarn_text_starts(operation, "Get")};
 }
 
 static tarn_error *send(const glue_catalog *self, tarn_arena *arena, tarn_request request, json_t **out) {
@@ -88,7 +88,7 @@ static tarn_error *read_table(glue_catalog *self, tarn_arena *arena, json_t *tab
     if (entry->format == &tarn_iceberg_format) {
         const char *url = parameter(table, "metadata_location");
         if (!*url) return tarn_service_lacks(self->service, "metadata_location", entry->name);
-        ref->arbiter = TARN_BY_CATALOG;
+        ref->coordinator = TARN_BY_CATALOG;
         ref->latest_number = tarn_metadata_file_number(url);
         PUSH(arena, &ref->ratified, (tarn_ratified){ref->latest_number, tarn_url_normalize(arena, url), TARN_UNKNOWN});
     }
@@ -102,10 +102,10 @@ static tarn_error *glue_find(tarn_catalog *catalog, tarn_arena *arena, tarn_stri
     *out = (tarn_entry){.kind = is_namespace ? TARN_NAMESPACE : TARN_TABLE, .name = stored_name(arena, name)};
     json_t *key = is_namespace ? json_pack("{s:s}", "Name", lower(arena, name.items[0])) : table_key(arena, name);
     json_t *answer = NULL;
-    TRY(send(
-        self, arena,
-        call(self, arena, is_namespace ? "GetDatabase" : "GetTable", tarn_deed(arena, "find", out->kind, name), key),
-        &answer));
+    TRY(send(self, arena,
+             call(self, arena, is_namespace ? "GetDatabase" : "GetTable",
+                  tarn_action_text(arena, "find", out->kind, name), key),
+             &answer));
     if (!is_namespace) return read_table(self, arena, json_object_get(answer, "Table"), out);
     out->id = tarn_name_last(out->name);
     out->origin = json_object_get(answer, "Database");
@@ -121,7 +121,7 @@ static tarn_error *glue_list(tarn_catalog *catalog, tarn_arena *arena, tarn_stri
     SCOPED(tarn_arena) scratch = {0};
     json_t *key = namespaces ? json_object() : json_pack("{s:s}", "DatabaseName", lower(&scratch, parent.items[0]));
     tarn_request request = call(self, &scratch, namespaces ? "GetDatabases" : "GetTables",
-                                tarn_deed(&scratch, "list", TARN_NAMESPACE, parent), key);
+                                tarn_action_text(&scratch, "list", TARN_NAMESPACE, parent), key);
     json_t *items = NULL;
     TRY(tarn_service_list(self->service, &scratch, request,
                           (tarn_paging){namespaces ? "DatabaseList" : "TableList", "NextToken", "NextToken"}, &items));
@@ -159,20 +159,20 @@ static tarn_error *glue_stage(tarn_catalog *catalog, tarn_arena *arena, tarn_def
     if (!entry->ref.location) TRY(default_location(self, arena, entry));
     entry->id = entry->ref.location;
     entry->is_external = true;
-    entry->ref.arbiter = entry->format == &tarn_iceberg_format ? TARN_BY_CATALOG : TARN_BY_STORE;
+    entry->ref.coordinator = entry->format == &tarn_iceberg_format ? TARN_BY_CATALOG : TARN_BY_STORE;
     return tarn_store_pool_get(&self->stores, arena, entry->ref.location, &entry->ref.store);
 }
 
 static tarn_error *glue_check_atomic(tarn_catalog *catalog, tarn_steps steps) {
     SCOPED(tarn_arena) arena = {0};
     EACH(step, steps) {
-        const char *deed = tarn_step_describe(&arena, step);
+        const char *action = tarn_step_describe(&arena, step);
         if (step->entry.kind == TARN_VIEW) return tarn_no_views(step);
         if (step->kind == TARN_RENAME_ENTRY)
-            return tarn_error_hint(tarn_fail(TARN_UNSUPPORTED, "cannot %s: Glue can't rename", deed),
+            return tarn_error_hint(tarn_fail(TARN_UNSUPPORTED, "cannot %s: Glue can't rename", action),
                                    "Copy it with CREATE TABLE AS.");
         if (step->entry.kind == TARN_NAMESPACE && step->entry.name.count > 1)
-            return tarn_fail(TARN_UNSUPPORTED, "cannot %s: Glue's databases don't nest", deed);
+            return tarn_fail(TARN_UNSUPPORTED, "cannot %s: Glue's databases don't nest", action);
     }
     return tarn_steps_cascade(steps) ? NULL : tarn_check_single_step(catalog, steps);
 }
@@ -273,7 +273,7 @@ static tarn_error *put_table(const glue_catalog *self, tarn_arena *arena, const 
 
 static tarn_error *commit_table(const glue_catalog *self, tarn_arena *arena, const tarn_step *step) {
     if (step->commit) TRY(tarn_commit_by_store(step));
-    if (step->kind != TARN_COMMIT_TABLE || step->entry.ref.arbiter == TARN_BY_CATALOG)
+    if (step->kind != TARN_COMMIT_TABLE || step->entry.ref.coordinator == TARN_BY_CATALOG)
         return put_table(self, arena, step);
     json_auto_t *before = columns_of(arena, step->before);
     json_auto_t *after = columns_of(arena, step->table);
@@ -326,7 +326,7 @@ static tarn_error *glue_find_policy(tarn_catalog *catalog, tarn_arena *arena, ta
     json_t *answer = NULL;
     *out = NULL;
     TRY(send(self, arena,
-             call(self, arena, "GetTable", tarn_deed(arena, "find", TARN_TABLE, name), table_key(arena, name)),
+             call(self, arena, "GetTable", tarn_action_text(arena, "find", TARN_TABLE, name), table_key(arena, name)),
              &answer));
     if (!json_is_true(json_object_get(json_object_get(answer, "Table"), "IsRegisteredWithLakeFormation"))) return NULL;
     return tarn_lake_formation_find_policy(&self->grants, arena, stored_name(arena, name), out);

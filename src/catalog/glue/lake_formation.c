@@ -15,7 +15,7 @@ static tarn_error *explain(tarn_error *err, const char *action) {
 
 tarn_error *tarn_lake_formation_find_policy(const tarn_lake_formation *self, tarn_arena *arena, tarn_strings name,
                                             const char **out) {
-    tarn_request request = {tarn_deed(arena, "list the data filters on", TARN_TABLE, name),
+    tarn_request request = {tarn_action_text(arena, "list the data filters on", TARN_TABLE, name),
                             .path = "/ListDataCellsFilter",
                             .body = json_pack("{s:{s:s*, s:s, s:s}}", "Table", "CatalogId", self->account,
                                               "DatabaseName", name.items[0], "Name", name.items[1])};
@@ -42,7 +42,7 @@ static bool selects_all(const json_t *grant) {
 
 tarn_error *tarn_lake_formation_readers(const tarn_lake_formation *self, tarn_arena *arena, tarn_strings name,
                                         tarn_strings *out) {
-    tarn_request request = {tarn_deed(arena, "list the grants on", TARN_TABLE, name), .path = "/ListPermissions",
+    tarn_request request = {tarn_action_text(arena, "list the grants on", TARN_TABLE, name), .path = "/ListPermissions",
                             .body = table_request(self, name)};
     tarn_paging paging = {"PrincipalResourcePermissions", "NextToken", "NextToken"};
     json_t *grants = NULL;
@@ -60,7 +60,7 @@ tarn_error *tarn_lake_formation_set_reader(const tarn_lake_formation *self, tarn
                                            bool may_read) {
     SCOPED(tarn_arena) arena = {0};
     const char *verb = tarn_text_format(&arena, "%s \"%s\" SELECT on", may_read ? "grant" : "take from", principal);
-    tarn_request request = {tarn_deed(&arena, verb, TARN_TABLE, name),
+    tarn_request request = {tarn_action_text(&arena, verb, TARN_TABLE, name),
                             .path = may_read ? "/GrantPermissions" : "/RevokePermissions",
                             .body = table_request(self, name)};
     json_object_update_new(request.body, json_pack("{s:{s:s}, s:[s]}", "Principal", "DataLakePrincipalIdentifier",

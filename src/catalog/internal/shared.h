@@ -13,8 +13,8 @@ typedef tarn_error *tarn_catalog_opener(const char *uri, const tarn_properties *
 tarn_catalog_opener tarn_embedded_catalog_open, tarn_location_catalog_open, tarn_folder_catalog_open,
     tarn_rest_catalog_open, tarn_unity_catalog_open, tarn_databricks_catalog_open, tarn_glue_catalog_open;
 
-/* Creates the commit's file unless it exists. TARN_CONFLICT if a rival's is there; TARN_UNSURE if a reply was lost and
- * reading the file back failed too. */
+/* Creates the commit's file unless it exists. TARN_CONFLICT if another writer's is there; TARN_UNSURE if a reply was
+ * lost and reading the file back failed too. */
 tarn_error *tarn_commit_by_store(const tarn_step *step);
 /* The same for a remote catalog's external tables. If it lets tables' folders overlap, all its tables are listed first.
  */
@@ -27,7 +27,7 @@ tarn_error *tarn_check_vacant(const tarn_table_ref *ref);
 tarn_error *tarn_check_single_step(tarn_catalog *catalog, tarn_steps steps);
 /* "create table "shop.orders"", for messages. */
 const char *tarn_step_describe(tarn_arena *arena, const tarn_step *step);
-const char *tarn_deed(tarn_arena *arena, const char *verb, tarn_entry_kind kind, tarn_strings name);
+const char *tarn_action_text(tarn_arena *arena, const char *verb, tarn_entry_kind kind, tarn_strings name);
 /* Refuses to register a table whose commits another catalog decides. */
 tarn_error *tarn_check_no_pointer(const tarn_step *step);
 tarn_error *tarn_no_views(const tarn_step *step);

@@ -19,8 +19,8 @@ typedef struct {
 } reporter;
 
 /* Takes `body`. */
-static tarn_error *create(const reporter *r, const char *deed, const char *path, json_t *body) {
-    tarn_error *err = tarn_service_send(r->unity->service, r->arena, (tarn_request){deed, "POST", path, body}, NULL);
+static tarn_error *create(const reporter *r, const char *action, const char *path, json_t *body) {
+    tarn_error *err = tarn_service_send(r->unity->service, r->arena, (tarn_request){action, "POST", path, body}, NULL);
     return tarn_error_catch(&err, TARN_EXISTS) ? NULL : err;
 }
 

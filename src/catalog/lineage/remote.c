@@ -72,7 +72,7 @@ static tarn_error *trace(tarn_service *service, const char *path, tarn_arena *ar
                          tarn_trace *out) {
     if (!tarn_service_is_tarn(service)) return tarn_no_lineage(table);
     const char *query = FORM(arena, {"location", table->ref.location}, {"depth", tarn_text_format(arena, "%d", depth)});
-    tarn_request request = {tarn_deed(arena, "trace", TARN_TABLE, table->name),
+    tarn_request request = {tarn_action_text(arena, "trace", TARN_TABLE, table->name),
                             .path = tarn_text_format(arena, "%s?%s", path, query)};
     json_t *answer = NULL;
     TRY(tarn_service_send(service, arena, request, &answer));

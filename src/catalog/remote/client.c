@@ -220,7 +220,7 @@ static tarn_error *refused(const exchange *x, const tarn_request *request, const
                                 code == TARN_CONFLICT                    ? "conflict: could not"
                                 : code == TARN_IO || code == TARN_UNSURE ? "could not"
                                                                          : "cannot",
-                                request->deed, *reason ? reason : "the catalog gave no reason", response->status);
+                                request->action, *reason ? reason : "the catalog gave no reason", response->status);
     if (code == TARN_DENIED)
         err = tarn_error_context(err, "asking \"%s\" as %s", x->service->url, x->credential.identity);
     if (hint) return tarn_error_hint(err, "%s", hint);
@@ -262,7 +262,7 @@ tarn_error *tarn_service_send(tarn_service *service, tarn_arena *arena, tarn_req
     tarn_properties_set(&scratch, &http.headers, realm.key, realm.value);
 
     tarn_http_response response;
-    TRY_CTX(tarn_http_send(&scratch, &http, &response), "asking the catalog to %s", request.deed);
+    TRY_CTX(tarn_http_send(&scratch, &http, &response), "asking the catalog to %s", request.action);
     if (tarn_properties_get(&response.headers, "x-tarn-version"))
         __atomic_store_n(&service->is_tarn, true, __ATOMIC_RELAXED);
     if (!tarn_http_succeeded(&response)) return refused(&x, &request, &response);
@@ -270,7 +270,7 @@ tarn_error *tarn_service_send(tarn_service *service, tarn_arena *arena, tarn_req
     if (!out) return NULL;
     *out = tarn_json_keep(arena, json_loadb(response.body.data, response.body.size, 0, NULL));
     if (json_is_object(*out)) return NULL;
-    tarn_error *err = tarn_fail(TARN_DAMAGED, "cannot %s: \"%s\" did not answer in JSON", request.deed, service->url);
+    tarn_error *err = tarn_fail(TARN_DAMAGED, "cannot %s: \"%s\" did not answer in JSON", request.action, service->url);
     return tarn_error_hint(err, "Check the catalog's URI.");
 }
 
@@ -293,7 +293,8 @@ tarn_error *tarn_service_list(tarn_service *service, tarn_arena *arena, tarn_req
         token = tarn_member(page, paging.next_key);
         if (!token) return NULL;
         if (tarn_text_equal(token, previous))
-            return tarn_fail(TARN_DAMAGED, "cannot %s: the catalog gives the same page again and again", request.deed);
+            return tarn_fail(TARN_DAMAGED, "cannot %s: the catalog gives the same page again and again",
+                             request.action);
     }
 }
 

@@ -47,7 +47,7 @@ void tarn_service_describe_oauth(const tarn_service *service, tarn_arena *arena,
 tarn_error *tarn_service_user(tarn_service *service, tarn_arena *arena, const char **out);
 
 typedef struct {
-    const char *deed;   // for messages: `create table "shop.orders"`
+    const char *action; // for messages: `create table "shop.orders"`
     const char *method; // GET, or POST if there is a body
     const char *path;   // percent-encoded, with any query
     json_t *body;       // the request takes this reference
@@ -74,7 +74,7 @@ tarn_properties tarn_member_pairs(tarn_arena *arena, json_t *object, const char 
 /* For an answer that lacks what the protocol promises. */
 tarn_error *tarn_service_lacks(const tarn_service *service, const char *key, tarn_strings name);
 
-/* When a step is applied, a name that is taken or gone means that a rival came first. */
+/* When a step is applied, a name that is taken or gone means that a concurrent commit came first. */
 tarn_error *tarn_as_conflict(tarn_error *err);
 /* Finds a name in a catalog that minds letter case: as it is spelt, or else through its parent's list. */
 typedef tarn_error *tarn_finder(tarn_catalog *catalog, tarn_arena *arena, tarn_strings name, bool is_namespace,
@@ -98,17 +98,17 @@ typedef struct {
 } tarn_vended_stores;
 
 /* What a store needs to renew its credentials. It lives as long as the store. */
-typedef struct tarn_grant tarn_grant;
-struct tarn_grant {
+typedef struct tarn_vending_source tarn_vending_source;
+struct tarn_vending_source {
     tarn_arena arena;
     tarn_service *service;
-    tarn_error *(*fetch)(tarn_grant *grant, tarn_arena *arena, tarn_properties *settings, int64_t *expires_ms);
+    tarn_error *(*fetch)(tarn_vending_source *grant, tarn_arena *arena, tarn_properties *settings, int64_t *expires_ms);
     const char *table, *location; // its name, for messages
     const char *path;
     json_t *details; // the catalog's own; the store takes this reference
 };
 
 /* The store kept under `key`, or else a new one with a copy of the grant. With a NULL key it isn't kept. */
-tarn_error *tarn_vended_store(tarn_vended_stores *stores, tarn_arena *arena, const char *key, tarn_grant grant,
+tarn_error *tarn_vended_store(tarn_vended_stores *stores, tarn_arena *arena, const char *key, tarn_vending_source grant,
                               tarn_store **out);
 void tarn_vended_stores_release(tarn_vended_stores *stores);

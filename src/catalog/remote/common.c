@@ -48,21 +48,21 @@ tarn_view tarn_foreign_view(tarn_arena *arena, tarn_strings name, const char *di
 }
 
 static tarn_error *fetch(void *context, tarn_arena *arena, tarn_properties *settings, int64_t *expires_ms) {
-    tarn_grant *grant = context;
+    tarn_vending_source *grant = context;
     return grant->fetch(grant, arena, settings, expires_ms);
 }
 
 static void release(void *context) {
-    tarn_grant *grant = context;
+    tarn_vending_source *grant = context;
     tarn_service_close(grant->service);
     json_decref(grant->details);
     tarn_arena arena = grant->arena;
     tarn_arena_release(&arena);
 }
 
-static tarn_error *open_store(const tarn_grant *model, tarn_store **out) {
+static tarn_error *open_store(const tarn_vending_source *model, tarn_store **out) {
     tarn_arena first = {0};
-    tarn_grant *grant = tarn_arena_copy(&first, model, sizeof *model);
+    tarn_vending_source *grant = tarn_arena_copy(&first, model, sizeof *model);
     grant->arena = first;
     tarn_service_retain(grant->service);
     json_incref(grant->details);
@@ -79,7 +79,7 @@ static void vacate(tarn_vended_stores *stores, size_t slot) {
     tarn_store_close(stores->slots[slot].store);
 }
 
-tarn_error *tarn_vended_store(tarn_vended_stores *stores, tarn_arena *arena, const char *key, tarn_grant grant,
+tarn_error *tarn_vended_store(tarn_vended_stores *stores, tarn_arena *arena, const char *key, tarn_vending_source grant,
                               tarn_store **out) {
     json_auto_t *details = grant.details;
     LOCKED(&stores->lock);

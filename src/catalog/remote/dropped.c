@@ -56,7 +56,7 @@ static tarn_error *list(routes at, tarn_arena *arena, tarn_dropped_tables *out) 
 
 static tarn_error *undrop(routes at, const tarn_dropped_table *table, tarn_strings name) {
     SCOPED(tarn_arena) arena = {0};
-    tarn_request request = {tarn_deed(&arena, "undrop", TARN_TABLE, table->name), "POST",
+    tarn_request request = {tarn_action_text(&arena, "undrop", TARN_TABLE, table->name), "POST",
                             path_of(at, &arena, table, "/undrop"),
                             json_pack("{s:o}", "name", tarn_json_from_strings(name)), .changes = true};
     return tarn_service_send(at.service, &arena, request, NULL);
@@ -64,7 +64,7 @@ static tarn_error *undrop(routes at, const tarn_dropped_table *table, tarn_strin
 
 static tarn_error *purge(routes at, const tarn_dropped_table *table) {
     SCOPED(tarn_arena) arena = {0};
-    tarn_request request = {tarn_deed(&arena, "purge", TARN_TABLE, table->name), "DELETE",
+    tarn_request request = {tarn_action_text(&arena, "purge", TARN_TABLE, table->name), "DELETE",
                             path_of(at, &arena, table, ""), .changes = true};
     return tarn_service_send(at.service, &arena, request, NULL);
 }

@@ -37,7 +37,7 @@ const char *tarn_rest_entry_path(const tarn_rest *self, tarn_arena *arena, tarn_
 }
 
 static tarn_error *load_namespace(tarn_rest *self, tarn_arena *arena, tarn_entry *entry) {
-    tarn_request request = {tarn_deed(arena, "find", TARN_NAMESPACE, entry->name),
+    tarn_request request = {tarn_action_text(arena, "find", TARN_NAMESPACE, entry->name),
                             .path = tarn_rest_namespace_path(self, arena, entry->name, "")};
     json_t *answer = NULL;
     TRY(tarn_service_send(self->service, arena, request, &answer));
@@ -68,7 +68,7 @@ static tarn_error *rest_find(tarn_catalog *catalog, tarn_arena *arena, tarn_stri
 
 static tarn_error *list_kind(tarn_rest *self, tarn_arena *arena, tarn_strings parent, tarn_entry_kind kind,
                              const char *path, tarn_entries *out) {
-    tarn_request request = {tarn_deed(arena, "list", TARN_NAMESPACE, parent), .path = path};
+    tarn_request request = {tarn_action_text(arena, "list", TARN_NAMESPACE, parent), .path = path};
     tarn_paging paging = {kind == TARN_NAMESPACE ? "namespaces" : "identifiers", "next-page-token", "pageToken"};
     json_t *items = NULL;
     TRY(tarn_service_list(self->service, arena, request, paging, &items));
@@ -119,12 +119,12 @@ static tarn_error *rest_find_policy(tarn_catalog *catalog, tarn_arena *arena, ta
     *out = NULL;
     if (!tarn_service_is_tarn(self->service)) return NULL;
     tarn_request request = {
-        tarn_deed(arena, "list the policies on", TARN_TABLE, name),
+        tarn_action_text(arena, "list the policies on", TARN_TABLE, name),
         .path = tarn_text_format(arena, "%s/policy-names", tarn_rest_entry_path(self, arena, TARN_TABLE, name))};
     json_t *answer = NULL;
     tarn_error *err = tarn_service_send(self->service, arena, request, &answer);
     if (tarn_error_catch(&err, TARN_UNSUPPORTED) || tarn_error_catch(&err, TARN_NOT_FOUND))
-        return tarn_error_hint(tarn_fail(TARN_DENIED, "cannot %s: the server doesn't tell", request.deed),
+        return tarn_error_hint(tarn_fail(TARN_DENIED, "cannot %s: the server doesn't tell", request.action),
                                "Upgrade the server, or sync from the lake's folder.");
     TRY(err);
     const json_t *policies = json_object_get(answer, "policies");

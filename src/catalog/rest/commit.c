@@ -107,7 +107,7 @@ static tarn_error *to_commit_all(const tarn_rest *self, tarn_arena *arena, tarn_
         TRY(table_change(self, step, &change));
         json_array_append_new(changes, change);
     }
-    request->deed = tarn_text_format(arena, "%s and %zu more", request->deed, steps.count - 1);
+    request->action = tarn_text_format(arena, "%s and %zu more", request->action, steps.count - 1);
     request->path = tarn_text_format(arena, "%s/transactions/commit", self->root);
     request->body = json_pack("{s:O}", "table-changes", changes);
     return NULL;

@@ -35,7 +35,7 @@ static tarn_error *place(tarn_rest *self, tarn_arena *arena, const char *locatio
 }
 
 tarn_error *tarn_rest_load_generic(tarn_rest *self, tarn_arena *arena, tarn_entry *entry) {
-    tarn_request request = {tarn_deed(arena, "load", TARN_TABLE, entry->name),
+    tarn_request request = {tarn_action_text(arena, "load", TARN_TABLE, entry->name),
                             .path = table_path(self, arena, entry->name)};
     json_t *answer = NULL;
     TRY(tarn_service_send(self->service, arena, request, &answer));
@@ -54,13 +54,13 @@ tarn_error *tarn_rest_load_generic(tarn_rest *self, tarn_arena *arena, tarn_entr
 }
 
 static tarn_error *default_location(tarn_rest *self, tarn_arena *arena, tarn_strings name, const char **out) {
-    tarn_request request = {tarn_deed(arena, "place", TARN_TABLE, name),
+    tarn_request request = {tarn_action_text(arena, "place", TARN_TABLE, name),
                             .path = tarn_rest_namespace_path(self, arena, tarn_name_parent(name), "")};
     json_t *answer = NULL;
     TRY(tarn_service_send(self->service, arena, request, &answer));
     const char *folder = tarn_member(json_object_get(answer, "properties"), "location");
     if (!folder)
-        return tarn_error_hint(tarn_fail(TARN_INVALID, "cannot %s: its namespace has no location", request.deed),
+        return tarn_error_hint(tarn_fail(TARN_INVALID, "cannot %s: its namespace has no location", request.action),
                                "Give the table one: WITH (location = '...').");
     *out = tarn_url_join(arena, tarn_url_normalize(arena, folder),
                          tarn_table_folder_name(arena, tarn_name_last(name), tarn_random_uuid(arena)));

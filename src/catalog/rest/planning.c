@@ -12,8 +12,8 @@ enum { FIRST_POLL_MS = 20, LONGEST_POLL_MS = 2000 };
 /* The context of its table's store. */
 typedef struct {
     tarn_planner base;
-    tarn_grant table; // as for the table's own credentials; its arena holds all of this
-    const char *path; // of the table
+    tarn_vending_source table; // as for the table's own credentials; its arena holds all of this
+    const char *path;          // of the table
     tarn_store *own_store;
     pthread_mutex_t lock; // guards the arena, and:
     tarn_map stores;      // by URL, for the files that came with credentials
@@ -37,7 +37,7 @@ static void release(void *context) {
 typedef struct {
     planner *planner;
     tarn_arena *arena;
-    const char *deed, *id;
+    const char *action, *id;
     json_t *credentials;
     tarn_map stores; // by the prefix of their credentials
 } plan;
@@ -53,7 +53,7 @@ static tarn_error *assign_store(plan *self, json_t *file) {
     tarn_str prefix = tarn_str_of(tarn_member(credentials, "prefix") ?: "");
     tarn_store *store = tarn_map_get(&self->stores, prefix);
     if (!store) {
-        tarn_grant grant = owner->table;
+        tarn_vending_source grant = owner->table;
         grant.location = path;
         grant.path = tarn_text_format(self->arena, "%s/credentials%s%s", owner->path, self->id ? "?" : "",
                                       FORM(self->arena, {"planId", self->id}));
@@ -70,8 +70,8 @@ static tarn_error *assign_store(plan *self, json_t *file) {
 
 static tarn_error *ask(const plan *self, const char *rest, json_t *body, json_t **out) {
     const planner *owner = self->planner;
-    tarn_request request = {self->deed, .path = tarn_text_format(self->arena, "%s%s", owner->path, rest), .body = body,
-                            .header = tarn_rest_delegation};
+    tarn_request request = {self->action, .path = tarn_text_format(self->arena, "%s%s", owner->path, rest),
+                            .body = body, .header = tarn_rest_delegation};
     return tarn_service_send(owner->table.service, self->arena, request, out);
 }
 
@@ -87,7 +87,7 @@ static tarn_error *await_result(plan *self, json_t **answer) {
     const char *status = tarn_member(*answer, "status") ?: "without a status";
     if (tarn_text_equal(status, "completed")) return NULL;
     const char *reason = tarn_member(json_object_get(*answer, "error"), "message");
-    return tarn_fail(TARN_IO, "could not %s: the plan is %s%s%s", self->deed, status, reason ? ": " : "",
+    return tarn_fail(TARN_IO, "could not %s: the plan is %s%s%s", self->action, status, reason ? ": " : "",
                      reason ? tarn_http_reason(self->arena, reason) : "");
 }
 
@@ -102,7 +102,7 @@ static tarn_error *gather(plan *self, json_t *answer, json_t *pages) {
         json_array_foreach(json_object_get(page, "plan-tasks"), i, item) {
             tarn_str task = tarn_str_of(json_string_value(item) ?: "");
             if (tarn_map_get(&fetched, task))
-                return tarn_fail(TARN_DAMAGED, "cannot %s: the catalog gives the same task twice", self->deed);
+                return tarn_fail(TARN_DAMAGED, "cannot %s: the catalog gives the same task twice", self->action);
             tarn_map_put(&fetched, task, item);
             TRY(ask(self, "/tasks", json_pack("{s:O}", "plan-task", item), &answer));
             json_array_append(pages, answer);
@@ -117,7 +117,7 @@ static tarn_error *gather(plan *self, json_t *answer, json_t *pages) {
 /* This often follows an interrupt, which must not stop it. */
 static void cancel(const plan *self) {
     tarn_interrupt interrupt = tarn_interrupt_swap((tarn_interrupt){0});
-    tarn_request request = {self->deed, "DELETE",
+    tarn_request request = {self->action, "DELETE",
                             tarn_text_format(self->arena, "%s%s", self->planner->path, own_path(self)),
                             .changes = true};
     tarn_error_free(tarn_service_send(self->planner->table.service, self->arena, request, NULL));
@@ -137,7 +137,7 @@ static tarn_error *plan_scan(tarn_planner *base, tarn_arena *arena, json_t *requ
     return err;
 }
 
-void tarn_rest_use_planning(const tarn_rest *catalog, tarn_arena *arena, tarn_grant grant, tarn_entry *entry) {
+void tarn_rest_use_planning(const tarn_rest *catalog, tarn_arena *arena, tarn_vending_source grant, tarn_entry *entry) {
     tarn_arena first = {0};
     planner *self = NEW(&first, planner);
     tarn_arena *own = &self->table.arena;

@@ -38,7 +38,7 @@ extern const tarn_property tarn_rest_delegation; // the header that asks for cre
 json_t *tarn_rest_credentials_for(json_t *credentials, const char *url);
 
 /* planning.c. Has the entry list its files through the catalog. `grant` is like that of its store. */
-void tarn_rest_use_planning(const tarn_rest *catalog, tarn_arena *arena, tarn_grant grant, tarn_entry *entry);
+void tarn_rest_use_planning(const tarn_rest *catalog, tarn_arena *arena, tarn_vending_source grant, tarn_entry *entry);
 
 /* views.c. The `origin` of a view that Tarn may change is its current version. */
 tarn_error *tarn_rest_load_view(tarn_rest *self, tarn_arena *arena, tarn_entry *entry);

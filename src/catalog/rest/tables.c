@@ -39,7 +39,7 @@ static void read_settings(tarn_arena *arena, json_t *answer, const char *locatio
     }
 }
 
-static tarn_error *ask_again(const tarn_grant *grant, tarn_arena *arena, json_t **out) {
+static tarn_error *ask_again(const tarn_vending_source *grant, tarn_arena *arena, json_t **out) {
     tarn_request request = {tarn_text_format(arena, "get credentials for table \"%s\"", grant->table),
                             .path = grant->path, .header = tarn_rest_delegation};
     tarn_error *err = tarn_service_send(grant->service, arena, request, out);
@@ -52,7 +52,7 @@ static tarn_error *ask_again(const tarn_grant *grant, tarn_arena *arena, json_t 
 }
 
 /* The first credentials came with the table. */
-static tarn_error *fetch_credentials(tarn_grant *grant, tarn_arena *arena, tarn_properties *settings,
+static tarn_error *fetch_credentials(tarn_vending_source *grant, tarn_arena *arena, tarn_properties *settings,
                                      int64_t *expires_ms) {
     json_t *answer = tarn_json_keep(arena, json_incref(json_object_get(grant->details, "first")));
     json_object_del(grant->details, "first");
@@ -65,7 +65,7 @@ static tarn_error *fetch_credentials(tarn_grant *grant, tarn_arena *arena, tarn_
     return NULL;
 }
 
-static tarn_error *own_credentials(tarn_grant *grant, tarn_arena *arena, tarn_properties *settings,
+static tarn_error *own_credentials(tarn_vending_source *grant, tarn_arena *arena, tarn_properties *settings,
                                    int64_t *expires_ms) {
     (void)grant, (void)arena, (void)settings, (void)expires_ms;
     return NULL;
@@ -89,7 +89,7 @@ static tarn_error *open_store(tarn_rest *self, tarn_arena *arena, json_t *answer
     tarn_properties defaults = tarn_properties_copy(arena, &self->defaults);
     EACH(option, self->service->options) tarn_properties_set(arena, &defaults, option->key, NULL);
     overlay(arena, &defaults, self->overrides);
-    tarn_grant grant = {
+    tarn_vending_source grant = {
         .service = self->service,
         .fetch = self->wants_credentials ? fetch_credentials : own_credentials,
         .table = entry->ref.name,
@@ -114,7 +114,7 @@ static tarn_error *read_table(const tarn_rest *self, tarn_arena *arena, const js
     entry->id = tarn_text_copy(arena, tarn_member(metadata, "table-uuid") ?: location);
     entry->ref = (tarn_table_ref){.name = tarn_name_text(arena, entry->name),
                                   .location = tarn_url_normalize(arena, location),
-                                  .arbiter = TARN_BY_CATALOG};
+                                  .coordinator = TARN_BY_CATALOG};
     return NULL;
 }
 
@@ -133,7 +133,7 @@ static tarn_error *check_unrestricted(json_t *answer, const tarn_entry *entry) {
 
 tarn_error *tarn_rest_load_table(tarn_rest *self, tarn_arena *arena, tarn_entry *entry) {
     SCOPED(tarn_arena) scratch = {0};
-    tarn_request request = {tarn_deed(&scratch, "load", TARN_TABLE, entry->name),
+    tarn_request request = {tarn_action_text(&scratch, "load", TARN_TABLE, entry->name),
                             .path = tarn_rest_entry_path(self, &scratch, TARN_TABLE, entry->name),
                             .header = self->wants_credentials ? tarn_rest_delegation : (tarn_property){0}};
     json_t *answer = NULL;
@@ -151,7 +151,7 @@ tarn_error *tarn_rest_load_table(tarn_rest *self, tarn_arena *arena, tarn_entry 
     return open_store(self, arena, answer, NULL, entry);
 }
 
-/* A name that was free a moment ago has gone to a rival, unless what holds it can't be seen here at all. */
+/* A name that was free a moment ago has gone to another writer, unless what holds it can't be seen here at all. */
 static tarn_error *refusal_to_stage(tarn_catalog *catalog, const tarn_entry *entry, tarn_error *err) {
     if (!err || err->code != TARN_EXISTS) return tarn_as_conflict(err);
     SCOPED(tarn_arena) scratch = {0};
@@ -170,7 +170,7 @@ tarn_error *tarn_rest_stage(tarn_catalog *catalog, tarn_arena *arena, tarn_defin
         json_pack("{s:s, s:s*, s:b, s:{s:s, s:[{s:i, s:s, s:s, s:b}]}}", "name", tarn_name_last(entry->name),
                   "location", entry->ref.location, "stage-create", true, "schema", "type", "struct", "fields", "id", 1,
                   "name", "staged", "type", "string", "required", false);
-    tarn_request request = {tarn_deed(arena, "create", TARN_TABLE, entry->name),
+    tarn_request request = {tarn_action_text(arena, "create", TARN_TABLE, entry->name),
                             .path = tarn_rest_namespace_path(self, arena, tarn_name_parent(entry->name), "/tables"),
                             .body = json_incref(body),
                             .header = self->wants_credentials ? tarn_rest_delegation : (tarn_property){0}};

@@ -18,7 +18,7 @@ static json_t *current_version(const json_t *metadata) {
 }
 
 tarn_error *tarn_rest_load_view(tarn_rest *self, tarn_arena *arena, tarn_entry *entry) {
-    tarn_request request = {tarn_deed(arena, "load", TARN_VIEW, entry->name),
+    tarn_request request = {tarn_action_text(arena, "load", TARN_VIEW, entry->name),
                             .path = tarn_rest_entry_path(self, arena, TARN_VIEW, entry->name)};
     json_t *answer = NULL;
     TRY(tarn_service_send(self->service, arena, request, &answer));

@@ -77,7 +77,7 @@ static void read_credentials(tarn_arena *arena, json_t *answer, tarn_properties 
     }
 }
 
-static tarn_error *ask(const tarn_grant *grant, tarn_arena *arena, const char *operation, json_t **out) {
+static tarn_error *ask(const tarn_vending_source *grant, tarn_arena *arena, const char *operation, json_t **out) {
     const char *id = tarn_member(grant->details, "table_id");
     tarn_request request = {
         tarn_text_format(arena, "get credentials for table \"%s\"", grant->table), .path = grant->path,
@@ -86,7 +86,7 @@ static tarn_error *ask(const tarn_grant *grant, tarn_arena *arena, const char *o
 }
 
 /* The metastore's switch is the one cause that can be told for sure, and no grant would help. */
-static tarn_error *explain_refusal(const tarn_grant *grant, tarn_arena *arena, tarn_error *err) {
+static tarn_error *explain_refusal(const tarn_vending_source *grant, tarn_arena *arena, tarn_error *err) {
     if (!err || err->code == TARN_IO || err->code == TARN_INTERRUPTED) return err;
     err->code = TARN_DENIED; // a refusal must not pass for a missing file
     json_t *metastore = NULL;
@@ -102,7 +102,7 @@ static tarn_error *explain_refusal(const tarn_grant *grant, tarn_arena *arena, t
 }
 
 /* One store serves reads and writes, so it asks for both, and settles for reading. */
-static tarn_error *fetch_credentials(tarn_grant *grant, tarn_arena *arena, tarn_properties *settings,
+static tarn_error *fetch_credentials(tarn_vending_source *grant, tarn_arena *arena, tarn_properties *settings,
                                      int64_t *expires_ms) {
     bool by_path = !tarn_member(grant->details, "table_id");
     json_t *answer = NULL;
@@ -115,8 +115,8 @@ static tarn_error *fetch_credentials(tarn_grant *grant, tarn_arena *arena, tarn_
     return NULL;
 }
 
-static tarn_grant grant_for(const tarn_unity *self, tarn_arena *arena, const tarn_entry *entry, bool by_path) {
-    return (tarn_grant){
+static tarn_vending_source grant_for(const tarn_unity *self, tarn_arena *arena, const tarn_entry *entry, bool by_path) {
+    return (tarn_vending_source){
         .service = self->service,
         .fetch = fetch_credentials,
         .table = entry->ref.name,
@@ -137,7 +137,7 @@ tarn_error *tarn_unity_open_store(tarn_unity *self, tarn_arena *arena, tarn_entr
 /* The catalog's refusal names the missing grant, where the store's would not. It also holds for local files. */
 static tarn_error *check_may(const tarn_unity *self, const tarn_entry *entry, const char *operation) {
     SCOPED(tarn_arena) arena = {0};
-    tarn_grant grant = grant_for(self, &arena, entry, false);
+    tarn_vending_source grant = grant_for(self, &arena, entry, false);
     tarn_json_keep(&arena, grant.details);
     return explain_refusal(&grant, &arena, ask(&grant, &arena, operation, NULL));
 }
@@ -156,7 +156,7 @@ tarn_error *tarn_unity_withholds_files(tarn_unity *self, const tarn_entry *entry
     *out = false;
     if (tarn_time_now_ms() < __atomic_load_n(until_ms, __ATOMIC_RELAXED)) return NULL;
     SCOPED(tarn_arena) arena = {0};
-    tarn_grant grant = grant_for(self, &arena, entry, false);
+    tarn_vending_source grant = grant_for(self, &arena, entry, false);
     tarn_json_keep(&arena, grant.details);
     json_t *answer = NULL;
     tarn_error *err = ask(&grant, &arena, "READ", &answer);
@@ -187,7 +187,7 @@ static bool allows(const json_t *operations, const char *operation) {
 /* Databricks' page "Access Databricks tables from Delta clients" has its limits. The Delta API states its own. */
 tarn_error *tarn_unity_permit(tarn_catalog *catalog, const tarn_entry *entry, tarn_access access) {
     static const struct {
-        const char *deed, *statement, *operation;
+        const char *action, *statement, *operation;
     } accesses[] = {
         [TARN_CHANGE_ROWS] = {"change"},
         [TARN_CHANGE_DEFINITION] = {"alter", "ALTER TABLE"},
@@ -201,12 +201,12 @@ tarn_error *tarn_unity_permit(tarn_catalog *catalog, const tarn_entry *entry, ta
     const char *name = quoted(&arena, tarn_unity_full_name(self, &arena, entry->name), 3);
     if (table->is_read_only)
         return tarn_fail(TARN_UNSUPPORTED, "cannot %s table \"%s\": only the engine that made it may",
-                         accesses[access].deed, entry->ref.name);
+                         accesses[access].action, entry->ref.name);
     if (!table->is_managed) return check_may_write(self, entry);
-    if (entry->ref.arbiter != TARN_BY_CATALOG) {
+    if (entry->ref.coordinator != TARN_BY_CATALOG) {
         tarn_error *err =
             tarn_fail(TARN_UNSUPPORTED, "cannot %s table \"%s\": it is managed, and has no catalog commits",
-                      accesses[access].deed, entry->ref.name);
+                      accesses[access].action, entry->ref.name);
         return tarn_error_hint(
             err,
             "Run this in Databricks: ALTER TABLE %s SET TBLPROPERTIES ('delta.feature.catalogManaged' = 'supported')",
@@ -219,7 +219,7 @@ tarn_error *tarn_unity_permit(tarn_catalog *catalog, const tarn_entry *entry, ta
         return check_may_write(self, entry);
     tarn_error *err = tarn_fail(
         TARN_UNSUPPORTED, "cannot %s table \"%s\": its catalog doesn't let outside writers do that to a managed table",
-        accesses[access].deed, entry->ref.name);
+        accesses[access].action, entry->ref.name);
     return tarn_error_hint(err, "Run %s %s in the catalog's own engine, or use an external table.",
                            accesses[access].statement, name);
 }

@@ -104,7 +104,7 @@ static tarn_error *find_exactly(tarn_catalog *catalog, tarn_arena *arena, tarn_s
                                 tarn_entry *out) {
     tarn_unity *self = (tarn_unity *)catalog;
     tarn_strings full = tarn_unity_full_name(self, arena, name);
-    tarn_request request = {tarn_deed(arena, "find", is_namespace ? TARN_NAMESPACE : TARN_TABLE, name),
+    tarn_request request = {tarn_action_text(arena, "find", is_namespace ? TARN_NAMESPACE : TARN_TABLE, name),
                             .path = tarn_unity_path(self, arena, name)};
     json_t *info = NULL;
     TRY(tarn_unity_explain(self->service, tarn_service_send(self->service, arena, request, &info), UNITY_SEE, full));
@@ -144,7 +144,7 @@ static tarn_error *unity_list(tarn_catalog *catalog, tarn_arena *arena, tarn_str
     const char *query =
         FORM(&scratch, {"max_results", "0"}, {"catalog_name", full.count > 0 ? full.items[0] : NULL},
              {"schema_name", full.count > 1 ? full.items[1] : NULL}, {"omit_columns", namespaces ? NULL : "true"});
-    tarn_request request = {tarn_deed(&scratch, "list", TARN_NAMESPACE, parent),
+    tarn_request request = {tarn_action_text(&scratch, "list", TARN_NAMESPACE, parent),
                             .path = tarn_text_format(&scratch, UNITY_API "/%s?%s", collection, query)};
     json_t *items = NULL;
     tarn_paging paging = {collection, "next_page_token", "page_token"};

@@ -12,16 +12,17 @@
 static tarn_error *check_new_name(const tarn_unity *self, const tarn_step *step) {
     SCOPED(tarn_arena) arena = {0};
     tarn_strings name = step->kind == TARN_RENAME_ENTRY ? step->new_name : step->entry.name;
-    const char *deed = tarn_step_describe(&arena, step);
+    const char *action = tarn_step_describe(&arena, step);
     size_t depth = step->entry.kind == TARN_NAMESPACE ? 2 : 3;
     if (tarn_unity_full_name(self, &arena, name).count != depth)
-        return tarn_error_hint(tarn_fail(TARN_INVALID, "cannot %s: a table's name here is %sSCHEMA.TABLE", deed,
+        return tarn_error_hint(tarn_fail(TARN_INVALID, "cannot %s: a table's name here is %sSCHEMA.TABLE", action,
                                          self->catalog ? "" : "CATALOG."),
                                self->catalog
                                    ? "Schemas don't nest in Unity Catalog."
                                    : "Put the name of an existing catalog first, or end the URI with ?catalog=NAME.");
     if (strpbrk(tarn_name_last(name), ". /"))
-        return tarn_fail(TARN_INVALID, "cannot %s: a name in Unity Catalog can't hold a dot, a space or a slash", deed);
+        return tarn_fail(TARN_INVALID, "cannot %s: a name in Unity Catalog can't hold a dot, a space or a slash",
+                         action);
     return NULL;
 }
 
@@ -180,7 +181,7 @@ tarn_error *tarn_unity_published(tarn_catalog *catalog, const tarn_entry *entry,
     SCOPED(tarn_arena) arena = {0};
     json_auto_t *updates = json_pack("[{s:s, s:I}]", "action", "set-latest-backfilled-version",
                                      "latest-published-version", (json_int_t)number);
-    tarn_request request = {tarn_deed(&arena, "report the published commits of", TARN_TABLE, entry->name),
+    tarn_request request = {tarn_action_text(&arena, "report the published commits of", TARN_TABLE, entry->name),
                             .path = has_delta_api ? tarn_unity_delta_path(self, &arena, entry->name, NULL)
                                                   : UNITY_API "/delta/preview/commits",
                             .body = has_delta_api

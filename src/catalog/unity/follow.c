@@ -28,7 +28,7 @@ static tarn_error *run_statement(const tarn_unity *self, tarn_arena *arena, cons
         tarn_text_format(arena, "%s on the SQL warehouse", tarn_step_describe(arena, step)), .path = STATEMENTS,
         .changes = true,
         .body = json_pack("{s:s, s:s, s:s}", "warehouse_id", self->warehouse, "statement", sql, "wait_timeout", "10s")};
-    const char *deed = request.deed;
+    const char *action = request.action;
     int64_t deadline_ms = tarn_time_now_ms() + LONGEST_WAIT_MS;
     for (int polls = 0; tarn_time_now_ms() < deadline_ms; polls++) {
         json_t *answer = NULL;
@@ -39,13 +39,13 @@ static tarn_error *run_statement(const tarn_unity *self, tarn_arena *arena, cons
         if (strcmp(state, "SUCCEEDED") == 0) return NULL;
         if (!id || (strcmp(state, "PENDING") != 0 && strcmp(state, "RUNNING") != 0))
             return tarn_fail(
-                TARN_IO, "could not %s: %s", deed,
+                TARN_IO, "could not %s: %s", action,
                 tarn_http_reason(arena, tarn_member(json_object_get(status, "error"), "message") ?: state));
         request =
-            (tarn_request){deed, .path = tarn_text_format(arena, STATEMENTS "/%s", tarn_url_encode(arena, id, NULL))};
+            (tarn_request){action, .path = tarn_text_format(arena, STATEMENTS "/%s", tarn_url_encode(arena, id, NULL))};
         TRY(tarn_back_off(polls, FIRST_PAUSE_MS, LONGEST_PAUSE_MS));
     }
-    return tarn_fail(TARN_UNSURE, "could not %s: the statement is still waiting there", deed);
+    return tarn_fail(TARN_UNSURE, "could not %s: the statement is still waiting there", action);
 }
 
 /* Databricks' strings escape with a backslash. It would put a variable's value in the place of ${name}. */

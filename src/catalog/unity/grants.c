@@ -9,7 +9,7 @@ static const char *path_of(const tarn_unity *self, tarn_arena *arena, tarn_strin
 
 tarn_error *tarn_unity_grants(tarn_catalog *catalog, tarn_arena *arena, tarn_strings name, tarn_properties *out) {
     const tarn_unity *self = (tarn_unity *)catalog;
-    tarn_request request = {tarn_deed(arena, "list the grants on", TARN_TABLE, name),
+    tarn_request request = {tarn_action_text(arena, "list the grants on", TARN_TABLE, name),
                             .path = path_of(self, arena, name, "?max_results=0")};
     json_t *assignments = NULL;
     TRY(tarn_service_list(self->service, arena, request,
@@ -34,7 +34,7 @@ tarn_error *tarn_unity_set_grant(tarn_catalog *catalog, tarn_strings name, tarn_
     // The open-source server wants both lists.
     json_t *body = json_pack("{s:[{s:s, s:[s], s:[]}]}", "changes", "principal", grant.value,
                              is_granted ? "add" : "remove", grant.key, is_granted ? "remove" : "add");
-    tarn_request request = {tarn_deed(&arena, "change the grants on", TARN_TABLE, name), "PATCH",
+    tarn_request request = {tarn_action_text(&arena, "change the grants on", TARN_TABLE, name), "PATCH",
                             path_of(self, &arena, name, ""), body};
     return tarn_service_send(self->service, &arena, request, NULL);
 }

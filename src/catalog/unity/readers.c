@@ -60,7 +60,7 @@ static tarn_error *add_grants(const tarn_unity *self, tarn_arena *arena, tarn_st
 
 /* Tags decide which tables an attribute-based policy applies to, so any whose scope holds the table counts. */
 static tarn_error *find_tag_policy(const tarn_unity *self, tarn_arena *arena, tarn_strings full, const char **out) {
-    tarn_request request = {tarn_deed(arena, "list the policies on", TARN_TABLE, full),
+    tarn_request request = {tarn_action_text(arena, "list the policies on", TARN_TABLE, full),
                             .path = tarn_text_format(arena, UNITY_API "/policies/TABLE/%s?include_inherited=true",
                                                      tarn_url_encode(arena, tarn_name_text(arena, full), NULL))};
     json_t *policies = NULL;
@@ -86,7 +86,8 @@ tarn_error *tarn_unity_find_policy(tarn_catalog *catalog, tarn_arena *arena, tar
         return iceberg->ops->find_policy(iceberg, arena, name, out);
     }
     json_t *info = NULL;
-    tarn_request request = {tarn_deed(arena, "find", TARN_TABLE, name), .path = tarn_unity_path(self, arena, name)};
+    tarn_request request = {tarn_action_text(arena, "find", TARN_TABLE, name),
+                            .path = tarn_unity_path(self, arena, name)};
     TRY(tarn_service_send(self->service, arena, request, &info));
     const char *policy = tarn_unity_policy_of(info);
     if (policy) *out = tarn_text_format(arena, "it has the row filter or column mask \"%s\"", policy);

@@ -51,7 +51,7 @@ static tarn_error *read_commits(const tarn_unity *self, tarn_arena *arena, const
     const char *latest_key = is_preview ? "latest_table_version" : "latest-table-version";
     if (!json_is_integer(json_object_get(answer, latest_key)))
         return tarn_service_lacks(self->service, latest_key, entry->name);
-    ref->arbiter = TARN_BY_CATALOG;
+    ref->coordinator = TARN_BY_CATALOG;
     // Version 0 is never ratified, so some servers say -1 until there is another.
     ref->latest_number = MAX(0, json_integer_value(json_object_get(answer, latest_key)));
     const json_t *commits = json_object_get(answer, "commits");
@@ -72,7 +72,7 @@ static tarn_error *read_commits(const tarn_unity *self, tarn_arena *arena, const
 static tarn_error *load_commits(tarn_unity *self, tarn_arena *arena, tarn_unity_table *table, tarn_entry *entry) {
     bool has_delta_api = false;
     TRY(tarn_unity_has_delta_api(self, entry->name, &has_delta_api));
-    tarn_request request = {tarn_deed(arena, "list the commits of", TARN_TABLE, entry->name), "GET",
+    tarn_request request = {tarn_action_text(arena, "list the commits of", TARN_TABLE, entry->name), "GET",
                             tarn_unity_delta_path(self, arena, entry->name, NULL)};
     if (!has_delta_api) {
         request.path = UNITY_API "/delta/preview/commits";
@@ -217,7 +217,7 @@ static tarn_error *stage_managed(tarn_unity *self, tarn_arena *arena, tarn_defin
     bool has_delta_api = false;
     TRY(tarn_unity_has_delta_api(self, entry->name, &has_delta_api));
     tarn_strings full = tarn_unity_full_name(self, arena, entry->name);
-    tarn_request request = {tarn_deed(arena, "create", TARN_TABLE, entry->name),
+    tarn_request request = {tarn_action_text(arena, "create", TARN_TABLE, entry->name),
                             .path = tarn_unity_delta_path(self, arena, entry->name, "staging-tables"),
                             .body = json_pack("{s:s}", "name", full.items[2])};
     if (!has_delta_api) {
@@ -236,21 +236,21 @@ static tarn_error *stage_managed(tarn_unity *self, tarn_arena *arena, tarn_defin
     const char *location = tarn_member(answer, has_delta_api ? "location" : "staging_location");
     if (!id || !location) return tarn_service_lacks(self->service, "the staged table's id or location", entry->name);
     set_table(arena, id, location, true, entry);
-    entry->ref.arbiter = TARN_BY_CATALOG;
+    entry->ref.coordinator = TARN_BY_CATALOG;
     TRY(require(arena, has_delta_api ? answer : usual_requirements(arena), entry, &definition->properties));
     return tarn_unity_open_store(self, arena, entry, false);
 }
 
 static tarn_error *default_location(tarn_unity *self, tarn_arena *arena, const tarn_entry *entry, const char **out) {
     tarn_strings full = tarn_unity_full_name(self, arena, entry->name);
-    tarn_request request = {tarn_deed(arena, "place", TARN_TABLE, entry->name),
+    tarn_request request = {tarn_action_text(arena, "place", TARN_TABLE, entry->name),
                             .path = tarn_unity_path(self, arena, tarn_name_parent(tarn_name_parent(entry->name)))};
     json_t *info = NULL;
     TRY(tarn_unity_explain(self->service, tarn_service_send(self->service, arena, request, &info), UNITY_SEE, full));
     const char *root = tarn_member(info, "storage_root");
     if (!root)
         return tarn_error_hint(
-            tarn_fail(TARN_INVALID, "cannot %s: catalog \"%s\" has no storage root", request.deed, full.items[0]),
+            tarn_fail(TARN_INVALID, "cannot %s: catalog \"%s\" has no storage root", request.action, full.items[0]),
             "Give the table a location: WITH (location = '...').");
     const char *name = tarn_text_format(arena, "%s.%s", full.items[1], full.items[2]);
     *out = tarn_url_join(arena, tarn_url_normalize(arena, root),

@@ -32,7 +32,7 @@ tarn_error *tarn_unity_check_together(tarn_unity *self, tarn_steps steps) {
     if (steps.count > 1 && !self->is_databricks) TRY(is_offered(self, catalog_of(self, steps.items), &offered));
     if (!offered) return tarn_check_single_step(&self->base, steps);
     EACH(step, steps) {
-        if (step->kind == TARN_COMMIT_TABLE && step->entry.ref.arbiter == TARN_BY_CATALOG &&
+        if (step->kind == TARN_COMMIT_TABLE && step->entry.ref.coordinator == TARN_BY_CATALOG &&
             !strcmp(catalog_of(self, step), catalog_of(self, steps.items)))
             continue;
         SCOPED(tarn_arena) arena = {0};

@@ -183,8 +183,8 @@ static tarn_error *read_cell(cursor *at, const column *from, tarn_cell cell, tar
     tarn_buf_char(&at->member, '{');
     tarn_delta_cell_put(&at->member, from->shape, cell);
     tarn_buf_char(&at->member, '}');
-    tarn_delta_members member = tarn_delta_members_of(tarn_buf_bytes(&at->member));
-    return tarn_delta_members_next(&member) ? tarn_delta_action_set(at->arena, &member, &at->extra, action) : NULL;
+    tarn_json_members member = tarn_json_members_of(tarn_buf_bytes(&at->member));
+    return tarn_json_members_next(&member) ? tarn_delta_action_set(at->arena, &member, &at->extra, action) : NULL;
 }
 
 // Clears `has_row` at the end, and where `lacks_stats` is set.

@@ -118,6 +118,6 @@ bool tarn_delta_cell_json(tarn_buf *out, const tarn_delta_shape *shape, tarn_cel
 void tarn_delta_cell_put(tarn_buf *out, const tarn_delta_shape *shape, tarn_cell cell) {
     if (tarn_cell_is_null(cell)) return;
     size_t before = out->size;
-    tarn_delta_raw_key(out, shape->name);
+    tarn_json_raw_key(out, shape->name);
     if (!tarn_delta_cell_json(out, shape, cell)) out->size = before;
 }

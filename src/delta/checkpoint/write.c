@@ -87,62 +87,62 @@ static void put_typed(tarn_buf *json, tarn_arena *scratch, const tarn_field *fie
         tarn_buf_format(&text, "\\x%02X", (unsigned char)value.bytes.data[i]);
     if (field->type.kind != TARN_BINARY) tarn_buf_add(&text, tarn_value_format(scratch, &field->type, value));
     if (field->type.kind == TARN_TIMESTAMPTZ) tarn_buf_text(&text, "+00");
-    tarn_delta_raw_key(json, field->stored_name);
+    tarn_json_raw_key(json, field->stored_name);
     tarn_json_quote(json, tarn_buf_bytes(&text));
 }
 
 static void put_bounds(tarn_buf *json, tarn_arena *scratch, const char *key, tarn_str bounds, tarn_fields fields,
                        bool upper) {
-    size_t opened_at = tarn_delta_raw_open(json, key);
+    size_t opened_at = tarn_json_raw_open(json, key);
     EACH(field, fields) {
-        tarn_str raw = tarn_delta_raw_member(bounds, field->stored_name);
+        tarn_str raw = tarn_json_raw_member(bounds, field->stored_name);
         if (raw.data && field->type.kind == TARN_STRUCT)
             put_bounds(json, scratch, field->stored_name, raw, field->type.children, upper);
         else
             put_typed(json, scratch, field, tarn_delta_stats_bound(scratch, field, raw, upper));
     }
-    tarn_delta_raw_close(json, opened_at);
+    tarn_json_raw_close(json, opened_at);
 }
 
 static void put_counts(tarn_buf *json, const char *key, tarn_str counts, tarn_fields fields) {
-    size_t opened_at = tarn_delta_raw_open(json, key);
+    size_t opened_at = tarn_json_raw_open(json, key);
     EACH(field, fields) {
-        tarn_str raw = tarn_delta_raw_member(counts, field->stored_name);
-        int64_t count = tarn_delta_raw_i64(raw, TARN_UNKNOWN);
+        tarn_str raw = tarn_json_raw_member(counts, field->stored_name);
+        int64_t count = tarn_json_raw_i64(raw, TARN_UNKNOWN);
         if (field->type.kind == TARN_STRUCT)
             put_counts(json, field->stored_name, raw, field->type.children);
         else if (count != TARN_UNKNOWN)
-            tarn_delta_raw_put_i64(json, field->stored_name, count);
+            tarn_json_raw_put_i64(json, field->stored_name, count);
     }
-    tarn_delta_raw_close(json, opened_at);
+    tarn_json_raw_close(json, opened_at);
 }
 
 static tarn_error *put_parsed(writer *out, const tarn_delta_action *action) {
     SCOPED(tarn_arena) scratch = {0};
     tarn_buf *json = &out->lines;
-    size_t opened_at = tarn_delta_raw_open(json, "stats_parsed");
-    tarn_delta_raw_put(json, "numRecords", tarn_delta_raw_member(action->stats, "numRecords"));
-    put_bounds(json, &scratch, "minValues", tarn_delta_raw_member(action->stats, "minValues"),
+    size_t opened_at = tarn_json_raw_open(json, "stats_parsed");
+    tarn_json_raw_put(json, "numRecords", tarn_json_raw_member(action->stats, "numRecords"));
+    put_bounds(json, &scratch, "minValues", tarn_json_raw_member(action->stats, "minValues"),
                out->layout->schema.fields, false);
-    put_bounds(json, &scratch, "maxValues", tarn_delta_raw_member(action->stats, "maxValues"),
+    put_bounds(json, &scratch, "maxValues", tarn_json_raw_member(action->stats, "maxValues"),
                out->layout->schema.fields, true);
-    put_counts(json, "nullCount", tarn_delta_raw_member(action->stats, "nullCount"), out->layout->schema.fields);
-    tarn_delta_raw_put(json, "tightBounds", tarn_delta_raw_member(action->stats, "tightBounds"));
-    tarn_delta_raw_close(json, opened_at);
+    put_counts(json, "nullCount", tarn_json_raw_member(action->stats, "nullCount"), out->layout->schema.fields);
+    tarn_json_raw_put(json, "tightBounds", tarn_json_raw_member(action->stats, "tightBounds"));
+    tarn_json_raw_close(json, opened_at);
 
     const tarn_partitioning *partitioning = &out->layout->partitioning;
     const tarn_value *values;
     TRY(tarn_delta_partition_parse(&scratch, partitioning, action, &values));
-    opened_at = tarn_delta_raw_open(json, "partitionValues_parsed");
+    opened_at = tarn_json_raw_open(json, "partitionValues_parsed");
     for (size_t i = 0; i < partitioning->fields.count; i++)
         put_typed(json, &scratch, partitioning->fields.items[i].source, values[i]);
-    tarn_delta_raw_close(json, opened_at);
+    tarn_json_raw_close(json, opened_at);
     return NULL;
 }
 
 static void cover_extra(writer *out, const tarn_delta_action *action) {
-    for (tarn_delta_members member = tarn_delta_members_of(action->extra); tarn_delta_members_next(&member);) {
-        if (tarn_delta_members_at(&member, "tags") || tarn_delta_members_at(&member, "clusteringProvider")) continue;
+    for (tarn_json_members member = tarn_json_members_of(action->extra); tarn_json_members_next(&member);) {
+        if (tarn_json_members_at(&member, "tags") || tarn_json_members_at(&member, "clusteringProvider")) continue;
         json_auto_t *extra = json_loadb(action->extra.data, action->extra.size, 0, NULL);
         json_object_del(extra, "tags");
         tarn_delta_columns_cover(out->columns, tarn_delta_action_names[action->kind], extra);
@@ -157,7 +157,7 @@ static tarn_error *put_file_action(writer *out, const tarn_delta_action *action)
     cover_extra(out, action);
     size_t began_at = out->lines.size;
     tarn_buf_char(&out->lines, '{');
-    tarn_delta_raw_open(&out->lines, tarn_delta_action_names[kept.kind]);
+    tarn_json_raw_open(&out->lines, tarn_delta_action_names[kept.kind]);
     tarn_delta_action_put_members(&out->lines, &kept);
     if (kept.kind == DELTA_ADD && out->layout->settings.stats_as_struct) TRY(put_parsed(out, action));
     tarn_buf_char(&out->lines, '}');

@@ -56,7 +56,7 @@ static tarn_error *remove_file(tarn_delta_commit *commit, tarn_delta_action acti
     action.time_ms = commit->now_ms;
     if (!action.partition_values.data) action.partition_values = STR("{}");
     // Of what else was said when the file was added, a removal has a place only for the tags.
-    tarn_str tags = tarn_delta_raw_member(action.extra, "tags");
+    tarn_str tags = tarn_json_raw_member(action.extra, "tags");
     action.extra = tags.data ? tarn_str_of(tarn_text_format(commit->arena, "{\"tags\":%.*s}", STR_ARG(tags))) : tags;
     return record(commit, action);
 }

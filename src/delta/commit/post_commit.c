@@ -30,14 +30,14 @@ static bool is_checkpoint_due(const tarn_delta_state *state) {
     return behind > 0 && (state->version % interval == 0 || behind / 2 > interval);
 }
 
-tarn_error *tarn_delta_settle(tarn_snapshot *committed, tarn_engine *engine, int64_t *published_number) {
+tarn_error *tarn_delta_post_commit(tarn_snapshot *committed, tarn_engine *engine, int64_t *published_number) {
     const tarn_delta_state *state = tarn_delta_state_of(committed);
     TRY(publish(&committed->ref, state->version, published_number));
     if (state->totals.known) TRY(tarn_delta_checksum_write(committed, state->totals));
     if (!is_checkpoint_due(state)) return NULL;
     TRY(tarn_delta_checkpoint_write(committed, engine));
     // "Maintenance Operations on Catalog-managed Tables": clean-up there is for the table's owner to ask for.
-    return committed->ref.arbiter == TARN_BY_CATALOG ? NULL : tarn_delta_log_clean(committed, engine);
+    return committed->ref.coordinator == TARN_BY_CATALOG ? NULL : tarn_delta_log_clean(committed, engine);
 }
 
 tarn_error *tarn_delta_checkpoint_now(tarn_snapshot *snapshot, tarn_engine *engine) {

@@ -15,7 +15,7 @@ static void put_action(tarn_buf *out, const char *name, const json_t *action) {
 }
 
 static void put_metric(tarn_buf *out, const char *name, int64_t count) {
-    if (count >= 0) tarn_delta_raw_put_text(out, name, tarn_text_format(out->arena, "%" PRId64, count));
+    if (count >= 0) tarn_json_raw_put_text(out, name, tarn_text_format(out->arena, "%" PRId64, count));
 }
 
 // Under the names that Spark gives them: MERGE's, which tell all, and those of this operation.
@@ -28,7 +28,7 @@ static void put_metrics(tarn_buf *out, const tarn_delta_commit *commit) {
     }
     tarn_row_counts counts = commit->change->counts;
     const char *operation = commit->change->operation;
-    size_t opened_at = tarn_delta_raw_open(out, "operationMetrics");
+    size_t opened_at = tarn_json_raw_open(out, "operationMetrics");
     put_metric(out, "numTargetRowsInserted", counts.inserted);
     put_metric(out, "numTargetRowsUpdated", counts.updated);
     put_metric(out, "numTargetRowsDeleted", counts.deleted);
@@ -43,7 +43,7 @@ static void put_metrics(tarn_buf *out, const tarn_delta_commit *commit) {
     put_metric(out, "numAddedBytes", bytes[DELTA_ADD]);
     put_metric(out, "numRemovedFiles", files[DELTA_REMOVE]);
     put_metric(out, "numRemovedBytes", bytes[DELTA_REMOVE]);
-    tarn_delta_raw_close(out, opened_at);
+    tarn_json_raw_close(out, opened_at);
 }
 
 static void put_info(tarn_buf *out, const tarn_delta_commit *commit, int64_t timestamp_ms) {
@@ -52,24 +52,24 @@ static void put_info(tarn_buf *out, const tarn_delta_commit *commit, int64_t tim
                    tarn_delta_state_of(change->draft)->restores;
     tarn_buf_text(out, "{\"commitInfo\":{");
     if (tarn_delta_is_active(commit->layout, DELTA_IN_COMMIT_TIMESTAMP))
-        tarn_delta_raw_put_i64(out, "inCommitTimestamp", timestamp_ms);
-    tarn_delta_raw_put_i64(out, "timestamp", timestamp_ms);
-    tarn_delta_raw_put_text(out, "userName", change->user);
+        tarn_json_raw_put_i64(out, "inCommitTimestamp", timestamp_ms);
+    tarn_json_raw_put_i64(out, "timestamp", timestamp_ms);
+    tarn_json_raw_put_text(out, "userName", change->user);
     // Spark and delta-rs record an overwrite as a mode of WRITE.
     bool overwrites = tarn_text_equal(change->operation, "OVERWRITE");
     tarn_str parameters = STR("{}");
     if (overwrites || tarn_text_equal(change->operation, "WRITE"))
         parameters = overwrites || removes ? STR("{\"mode\":\"Overwrite\"}") : STR("{\"mode\":\"Append\"}");
-    tarn_delta_raw_put_text(out, "operation", overwrites ? "WRITE" : change->operation);
-    tarn_delta_raw_put(out, "operationParameters", parameters);
-    if (change->base) tarn_delta_raw_put_i64(out, "readVersion", change->base->version);
-    tarn_delta_raw_put_text(out, "isolationLevel", change->rearranges ? "SnapshotIsolation" : "Serializable");
-    tarn_delta_raw_put(out, "isBlindAppend", removes || change->reads.count ? STR("false") : STR("true"));
+    tarn_json_raw_put_text(out, "operation", overwrites ? "WRITE" : change->operation);
+    tarn_json_raw_put(out, "operationParameters", parameters);
+    if (change->base) tarn_json_raw_put_i64(out, "readVersion", change->base->version);
+    tarn_json_raw_put_text(out, "isolationLevel", change->rearranges ? "SnapshotIsolation" : "Serializable");
+    tarn_json_raw_put(out, "isBlindAppend", removes || change->reads.count ? STR("false") : STR("true"));
     put_metrics(out, commit);
     if (tarn_delta_is_active(commit->layout, DELTA_ROW_TRACKING))
-        tarn_delta_raw_put(out, "tags", STR("{\"delta.rowTracking.preserved\":\"true\"}"));
-    tarn_delta_raw_put_text(out, "engineInfo", "Tarn/" TARN_VERSION);
-    tarn_delta_raw_put_text(out, "txnId", change->id ?: tarn_random_uuid(commit->arena));
+        tarn_json_raw_put(out, "tags", STR("{\"delta.rowTracking.preserved\":\"true\"}"));
+    tarn_json_raw_put_text(out, "engineInfo", "Tarn/" TARN_VERSION);
+    tarn_json_raw_put_text(out, "txnId", change->id ?: tarn_random_uuid(commit->arena));
     tarn_buf_text(out, "}}\n");
 }
 
@@ -118,7 +118,7 @@ static json_t *final_metadata(const tarn_delta_commit *commit, const tarn_delta_
 
 static int64_t row_id_mark(const tarn_delta_state *state) {
     const char *configuration = tarn_delta_domain_get(state->domains, DELTA_ROW_TRACKING_DOMAIN) ?: "";
-    return tarn_delta_raw_i64(tarn_delta_raw_member(tarn_str_of(configuration), "rowIdHighWaterMark"), -1);
+    return tarn_json_raw_i64(tarn_json_raw_member(tarn_str_of(configuration), "rowIdHighWaterMark"), -1);
 }
 
 static void put_batch(tarn_buf *out, const tarn_delta_commit *commit, const char *app_id, int64_t version) {
@@ -164,9 +164,10 @@ static void put_table_actions(tarn_buf *out, const tarn_delta_commit *commit, co
     }
 }
 
-// Delta protocol, "Commit Protocol". No rival knows a new table's folder, so its first commit is published at once.
+// Delta protocol, "Commit Protocol". No other writer knows a new table's folder, so its first commit is published at
+// once.
 static const char *commit_url(const tarn_delta_commit *commit) {
-    if (commit->ref.arbiter != TARN_BY_CATALOG || commit->version == 0)
+    if (commit->ref.coordinator != TARN_BY_CATALOG || commit->version == 0)
         return tarn_delta_log_version_url(commit->arena, &commit->ref, commit->version, "json");
     const char *name = tarn_text_format(commit->arena, "_staged_commits/%020" PRId64 ".%s.json", commit->version,
                                         tarn_random_uuid(commit->arena));
@@ -188,7 +189,7 @@ static tarn_error *make_result(const tarn_delta_commit *commit, tarn_delta_state
     state.sought_totals = commit->totals.known;
 
     tarn_table_ref ref = commit->ref;
-    if (ref.arbiter == TARN_BY_CATALOG) {
+    if (ref.coordinator == TARN_BY_CATALOG) {
         ref.latest_number = commit->version;
         ref.ratified = (__typeof__(ref.ratified)){0};
         EACH(ratified, commit->ref.ratified) PUSH(arena, &ref.ratified, *ratified);

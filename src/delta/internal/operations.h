@@ -14,7 +14,7 @@ OPERATION(history) tarn_delta_history;
 OPERATION(define) tarn_delta_define;
 OPERATION(alter) tarn_delta_alter;
 OPERATION(prepare) tarn_delta_prepare;
-OPERATION(settle) tarn_delta_settle;
+OPERATION(post_commit) tarn_delta_post_commit;
 OPERATION(later_commits) tarn_delta_later_commits;
 OPERATION(needed_files) tarn_delta_needed_files;
 OPERATION(may_vacuum) tarn_delta_may_vacuum;

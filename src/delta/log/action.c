@@ -28,14 +28,14 @@ tarn_delta_action tarn_delta_action_blank(tarn_delta_action_kind kind) {
 }
 
 static bool parse_vector(tarn_arena *arena, tarn_str object, const tarn_delta_vector **out) {
-    tarn_str storage = tarn_delta_raw_string(arena, tarn_delta_raw_member(object, "storageType"));
+    tarn_str storage = tarn_json_raw_string(arena, tarn_json_raw_member(object, "storageType"));
     tarn_delta_vector *vector = NEW(arena, tarn_delta_vector);
     *vector = (tarn_delta_vector){
         .storage = storage.size == 1 ? storage.data[0] : '\0',
-        .place = tarn_delta_raw_text(arena, tarn_delta_raw_member(object, "pathOrInlineDv")),
-        .offset = tarn_delta_raw_i64(tarn_delta_raw_member(object, "offset"), TARN_UNKNOWN),
-        .size_bytes = tarn_delta_raw_i64(tarn_delta_raw_member(object, "sizeInBytes"), TARN_UNKNOWN),
-        .cardinality = tarn_delta_raw_i64(tarn_delta_raw_member(object, "cardinality"), TARN_UNKNOWN),
+        .place = tarn_json_raw_text(arena, tarn_json_raw_member(object, "pathOrInlineDv")),
+        .offset = tarn_json_raw_i64(tarn_json_raw_member(object, "offset"), TARN_UNKNOWN),
+        .size_bytes = tarn_json_raw_i64(tarn_json_raw_member(object, "sizeInBytes"), TARN_UNKNOWN),
+        .cardinality = tarn_json_raw_i64(tarn_json_raw_member(object, "cardinality"), TARN_UNKNOWN),
     };
     *out = vector;
     return vector->storage && vector->place && vector->size_bytes >= 0 && vector->size_bytes <= INT32_MAX &&
@@ -43,41 +43,40 @@ static bool parse_vector(tarn_arena *arena, tarn_str object, const tarn_delta_ve
 }
 
 // Returns false if the value doesn't fit its key.
-static bool set_member(tarn_arena *arena, const tarn_delta_members *member, tarn_buf *extra,
-                       tarn_delta_action *action) {
+static bool set_member(tarn_arena *arena, const tarn_json_members *member, tarn_buf *extra, tarn_delta_action *action) {
     tarn_str raw = member->raw;
     for (size_t i = 0; i < COUNT(numbers); i++)
-        if (tarn_delta_members_at(member, numbers[i].key))
+        if (tarn_json_members_at(member, numbers[i].key))
             return tarn_str_to_i64(raw, (int64_t *)((char *)action + numbers[i].offset));
-    if (tarn_delta_members_at(member, "path")) {
-        action->path = tarn_delta_raw_text(arena, raw);
+    if (tarn_json_members_at(member, "path")) {
+        action->path = tarn_json_raw_text(arena, raw);
         return raw.data[0] == '"';
     }
-    if (tarn_delta_members_at(member, "partitionValues")) {
+    if (tarn_json_members_at(member, "partitionValues")) {
         action->partition_values = raw;
         return raw.data[0] == '{';
     }
-    if (tarn_delta_members_at(member, "deletionVector")) return parse_vector(arena, raw, &action->vector);
-    if (tarn_delta_members_at(member, "dataChange"))
+    if (tarn_json_members_at(member, "deletionVector")) return parse_vector(arena, raw, &action->vector);
+    if (tarn_json_members_at(member, "dataChange"))
         action->data_change = !tarn_str_equal(raw, STR("false"));
-    else if (tarn_delta_members_at(member, "stats"))
-        action->stats = tarn_delta_raw_string(arena, raw);
-    else if (!tarn_delta_members_at(member, "extendedFileMetadata"))
-        tarn_delta_raw_put_member(extra, member);
+    else if (tarn_json_members_at(member, "stats"))
+        action->stats = tarn_json_raw_string(arena, raw);
+    else if (!tarn_json_members_at(member, "extendedFileMetadata"))
+        tarn_json_raw_put_member(extra, member);
     return true;
 }
 
-tarn_error *tarn_delta_action_set(tarn_arena *arena, const tarn_delta_members *member, tarn_buf *extra,
+tarn_error *tarn_delta_action_set(tarn_arena *arena, const tarn_json_members *member, tarn_buf *extra,
                                   tarn_delta_action *action) {
-    if (tarn_delta_raw_is_null(member->raw) || set_member(arena, member, extra, action)) return NULL;
+    if (tarn_json_raw_is_null(member->raw) || set_member(arena, member, extra, action)) return NULL;
     return tarn_fail(TARN_DAMAGED, "cannot read action \"%s\": its member %.*s is malformed",
                      tarn_delta_action_names[action->kind], STR_ARG(member->key));
 }
 
 tarn_error *tarn_delta_action_parse(tarn_arena *arena, tarn_str object, tarn_delta_action *action) {
     tarn_buf extra = {.arena = arena};
-    tarn_delta_members members = tarn_delta_members_of(object);
-    while (tarn_delta_members_next(&members)) TRY(tarn_delta_action_set(arena, &members, &extra, action));
+    tarn_json_members members = tarn_json_members_of(object);
+    while (tarn_json_members_next(&members)) TRY(tarn_delta_action_set(arena, &members, &extra, action));
     if (members.malformed || !action->path || !*action->path)
         return tarn_fail(TARN_DAMAGED, "cannot read action \"%s\": it %s", tarn_delta_action_names[action->kind],
                          members.malformed ? "is not a JSON object" : "has no path");
@@ -86,38 +85,38 @@ tarn_error *tarn_delta_action_parse(tarn_arena *arena, tarn_str object, tarn_del
 }
 
 static void put_known(tarn_buf *out, const char *key, int64_t value) {
-    if (value != TARN_UNKNOWN) tarn_delta_raw_put_i64(out, key, value);
+    if (value != TARN_UNKNOWN) tarn_json_raw_put_i64(out, key, value);
 }
 
 static void put_vector(tarn_buf *out, const tarn_delta_vector *vector) {
-    size_t opened_at = tarn_delta_raw_open(out, "deletionVector");
-    tarn_delta_raw_put_text(out, "storageType", (char[]){vector->storage, '\0'});
-    tarn_delta_raw_put_text(out, "pathOrInlineDv", vector->place);
+    size_t opened_at = tarn_json_raw_open(out, "deletionVector");
+    tarn_json_raw_put_text(out, "storageType", (char[]){vector->storage, '\0'});
+    tarn_json_raw_put_text(out, "pathOrInlineDv", vector->place);
     put_known(out, "offset", vector->offset);
-    tarn_delta_raw_put_i64(out, "sizeInBytes", vector->size_bytes);
-    tarn_delta_raw_put_i64(out, "cardinality", vector->cardinality);
-    tarn_delta_raw_close(out, opened_at);
+    tarn_json_raw_put_i64(out, "sizeInBytes", vector->size_bytes);
+    tarn_json_raw_put_i64(out, "cardinality", vector->cardinality);
+    tarn_json_raw_close(out, opened_at);
 }
 
 void tarn_delta_action_put_members(tarn_buf *out, const tarn_delta_action *action) {
     bool removes = action->kind == DELTA_REMOVE;
-    tarn_delta_raw_put_text(out, "path", action->path);
-    tarn_delta_raw_put(out, "partitionValues",
-                       action->partition_values.data || removes ? action->partition_values : STR("{}"));
+    tarn_json_raw_put_text(out, "path", action->path);
+    tarn_json_raw_put(out, "partitionValues",
+                      action->partition_values.data || removes ? action->partition_values : STR("{}"));
     put_known(out, "size", action->size_bytes);
     put_known(out, removes ? "deletionTimestamp" : "modificationTime", action->time_ms);
-    tarn_delta_raw_put(out, "dataChange", action->data_change ? STR("true") : STR("false"));
+    tarn_json_raw_put(out, "dataChange", action->data_change ? STR("true") : STR("false"));
     if (removes && action->partition_values.data && action->size_bytes != TARN_UNKNOWN)
-        tarn_delta_raw_put(out, "extendedFileMetadata", STR("true"));
+        tarn_json_raw_put(out, "extendedFileMetadata", STR("true"));
     if (action->stats.size) {
-        tarn_delta_raw_key(out, "stats");
+        tarn_json_raw_key(out, "stats");
         tarn_json_quote(out, action->stats);
     }
     if (action->vector) put_vector(out, action->vector);
     put_known(out, "baseRowId", action->base_row_id);
     put_known(out, "defaultRowCommitVersion", action->row_version);
-    for (tarn_delta_members extra = tarn_delta_members_of(action->extra); tarn_delta_members_next(&extra);)
-        tarn_delta_raw_put_member(out, &extra);
+    for (tarn_json_members extra = tarn_json_members_of(action->extra); tarn_json_members_next(&extra);)
+        tarn_json_raw_put_member(out, &extra);
 }
 
 void tarn_delta_action_put_line(tarn_buf *out, const tarn_delta_action *action) {

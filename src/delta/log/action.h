@@ -36,7 +36,7 @@ tarn_delta_action tarn_delta_action_blank(tarn_delta_action_kind kind);
 /* Fills a blank action from its JSON object, from which it may borrow. */
 tarn_error *tarn_delta_action_parse(tarn_arena *arena, tarn_str object, tarn_delta_action *action);
 /* Takes in one member of that object. `extra` gathers those that Tarn has no use for, without braces. */
-tarn_error *tarn_delta_action_set(tarn_arena *arena, const tarn_delta_members *member, tarn_buf *extra,
+tarn_error *tarn_delta_action_set(tarn_arena *arena, const tarn_json_members *member, tarn_buf *extra,
                                   tarn_delta_action *action);
 /* Adds the action's members to the object that `out` has open. */
 void tarn_delta_action_put_members(tarn_buf *out, const tarn_delta_action *action);

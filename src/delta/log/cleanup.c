@@ -82,7 +82,7 @@ tarn_error *tarn_delta_log_clean(tarn_snapshot *snapshot, tarn_engine *engine) {
         if (!is_ratified && file->version < oldest_kept + (file->kind == DELTA_COMPACTION))
             PUSH(&arena, &expired, file->object.url);
     }
-    if (ref->arbiter == TARN_BY_CATALOG) TRY(find_staged(&arena, ref, oldest_kept, &expired));
+    if (ref->coordinator == TARN_BY_CATALOG) TRY(find_staged(&arena, ref, oldest_kept, &expired));
     if (tarn_delta_supports(layout, DELTA_V2_CHECKPOINT))
         TRY(find_unused_sidecars(snapshot, engine, &arena, log, oldest_kept, &expired));
     return expired.count ? ref->store->ops->remove(ref->store, expired) : NULL;

@@ -45,18 +45,18 @@ static tarn_error *add_tree(tarn_delta_entry *entry, size_t kind, tarn_str raw) 
     return NULL;
 }
 
-static tarn_error *add_action(tarn_delta_entry *entry, const tarn_delta_members *line) {
+static tarn_error *add_action(tarn_delta_entry *entry, const tarn_json_members *line) {
     tarn_arena *arena = &entry->shared.arena;
     for (tarn_delta_action_kind kind = 0; kind < DELTA_ACTION_KINDS; kind++) {
-        if (!tarn_delta_members_at(line, tarn_delta_action_names[kind])) continue;
+        if (!tarn_json_members_at(line, tarn_delta_action_names[kind])) continue;
         tarn_delta_action *action = NEW(arena, tarn_delta_action);
         *action = tarn_delta_action_blank(kind);
         PUSH(arena, &entry->actions, action);
         return tarn_delta_action_parse(arena, line->raw, action);
     }
     for (size_t kind = 0; kind < COUNT(trees); kind++)
-        if (tarn_delta_members_at(line, trees[kind].name)) return add_tree(entry, kind, line->raw);
-    if (tarn_delta_members_at(line, "commitInfo")) entry->info = line->raw;
+        if (tarn_json_members_at(line, trees[kind].name)) return add_tree(entry, kind, line->raw);
+    if (tarn_json_members_at(line, "commitInfo")) entry->info = line->raw;
     return NULL; // Delta protocol, "Protocol Evolution": an unknown action is never needed
 }
 
@@ -69,10 +69,9 @@ static bool has_more(tarn_str *text) {
 
 static tarn_error *parse_lines(tarn_delta_entry *entry, tarn_str text, bool only_info) {
     for (size_t number = 1; has_more(&text) && !(only_info && entry->info.data); number++) {
-        tarn_delta_members line = tarn_delta_members_of(text);
-        while (tarn_delta_members_next(&line)) {
-            if (tarn_delta_raw_is_null(line.raw) || (only_info && !tarn_delta_members_at(&line, "commitInfo")))
-                continue;
+        tarn_json_members line = tarn_json_members_of(text);
+        while (tarn_json_members_next(&line)) {
+            if (tarn_json_raw_is_null(line.raw) || (only_info && !tarn_json_members_at(&line, "commitInfo"))) continue;
             TRY_CTX(add_action(entry, &line), "reading line %zu of log file \"%s\"", number, entry->file.object.url);
         }
         if (line.malformed)

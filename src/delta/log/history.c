@@ -8,13 +8,13 @@
 #include <sys/param.h>
 
 static const char *info_text(tarn_arena *arena, tarn_str info, const char *key) {
-    return tarn_delta_raw_text(arena, tarn_delta_raw_member(info, key));
+    return tarn_json_raw_text(arena, tarn_json_raw_member(info, key));
 }
 
 // The first of the metrics that the commit has. Spark, delta-rs and each operation have their own names.
 static int64_t first_metric(tarn_str metrics, const char *const *names) {
     for (; *names; names++) {
-        int64_t count = tarn_delta_raw_i64(tarn_delta_raw_member(metrics, *names), TARN_UNKNOWN);
+        int64_t count = tarn_json_raw_i64(tarn_json_raw_member(metrics, *names), TARN_UNKNOWN);
         if (count >= 0) return count;
     }
     return TARN_UNKNOWN;
@@ -22,7 +22,7 @@ static int64_t first_metric(tarn_str metrics, const char *const *names) {
 #define METRIC(...) first_metric(metrics, (const char *const[]){__VA_ARGS__, NULL})
 
 static bool has_mode(tarn_str info, const char *mode) {
-    tarn_str stored = tarn_delta_raw_member(tarn_delta_raw_member(info, "operationParameters"), "mode");
+    tarn_str stored = tarn_json_raw_member(tarn_json_raw_member(info, "operationParameters"), "mode");
     return tarn_str_equal(stored, tarn_str_of(mode));
 }
 
@@ -32,7 +32,7 @@ static const char *operation_of(tarn_arena *arena, tarn_str info) {
 }
 
 static tarn_row_counts counts_of(tarn_str info, const char *operation) {
-    tarn_str metrics = tarn_delta_raw_member(info, "operationMetrics");
+    tarn_str metrics = tarn_json_raw_member(info, "operationMetrics");
     tarn_row_counts counts = {
         .inserted = METRIC("numTargetRowsInserted", "num_target_rows_inserted"),
         .updated = METRIC("numTargetRowsUpdated", "num_target_rows_updated", "numUpdatedRows", "num_updated_rows"),
@@ -53,9 +53,9 @@ static tarn_row_counts counts_of(tarn_str info, const char *operation) {
 }
 
 static void add_details(tarn_arena *arena, tarn_str object, tarn_properties *out) {
-    for (tarn_delta_members member = tarn_delta_members_of(object); tarn_delta_members_next(&member);)
-        tarn_properties_set(arena, out, tarn_delta_raw_text(arena, member.key) ?: "",
-                            tarn_delta_raw_text(arena, member.raw));
+    for (tarn_json_members member = tarn_json_members_of(object); tarn_json_members_next(&member);)
+        tarn_properties_set(arena, out, tarn_json_raw_text(arena, member.key) ?: "",
+                            tarn_json_raw_text(arena, member.raw));
 }
 
 static tarn_history_entry describe(tarn_arena *arena, const tarn_delta_layout *layout, const tarn_delta_entry *commit) {
@@ -68,8 +68,8 @@ static tarn_history_entry describe(tarn_arena *arena, const tarn_delta_layout *l
                                 .engine =
                                     info_text(arena, info, "engineInfo") ?: info_text(arena, info, "clientVersion")};
     entry.counts = counts_of(info, entry.operation);
-    add_details(arena, tarn_delta_raw_member(info, "operationParameters"), &entry.details);
-    add_details(arena, tarn_delta_raw_member(info, "operationMetrics"), &entry.details);
+    add_details(arena, tarn_json_raw_member(info, "operationParameters"), &entry.details);
+    add_details(arena, tarn_json_raw_member(info, "operationMetrics"), &entry.details);
     tarn_properties_set(arena, &entry.details, "userMetadata", info_text(arena, info, "userMetadata"));
     return entry;
 }

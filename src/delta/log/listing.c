@@ -91,7 +91,7 @@ static tarn_delta_log_file ratified_file(const tarn_ratified *commit) {
 
 // Delta protocol, "Reading Catalog-managed Tables".
 static bool is_overridden(const tarn_table_ref *ref, const tarn_delta_log_file *file) {
-    if (ref->arbiter != TARN_BY_CATALOG) return false;
+    if (ref->coordinator != TARN_BY_CATALOG) return false;
     return file->last_version > ref->latest_number || (file->kind == DELTA_COMMIT && find_ratified(ref, file->version));
 }
 
@@ -164,7 +164,7 @@ tarn_error *tarn_delta_log_hint(const tarn_table_ref *ref, int64_t *out) {
     tarn_str text;
     *out = TARN_UNKNOWN;
     TRY(tarn_store_get_hint(ref->store, &scratch, tarn_delta_log_url(&scratch, ref, "_last_checkpoint"), &text));
-    int64_t version = tarn_delta_raw_i64(tarn_delta_raw_member(text, "version"), TARN_UNKNOWN);
+    int64_t version = tarn_json_raw_i64(tarn_json_raw_member(text, "version"), TARN_UNKNOWN);
     if (version >= 0) *out = version;
     return NULL;
 }

@@ -90,7 +90,7 @@ static bool may_build_on(const opening *open, const tarn_snapshot *known) {
 }
 
 static tarn_error *choose_version(const opening *open, int64_t *out) {
-    int64_t latest = open->ref.arbiter == TARN_BY_CATALOG ? open->ref.latest_number : last_listed(open->listing);
+    int64_t latest = open->ref.coordinator == TARN_BY_CATALOG ? open->ref.latest_number : last_listed(open->listing);
     if (latest < 0) return tarn_fail(TARN_NOT_FOUND, "there is no Delta table at \"%s\"", open->ref.location);
     if (open->wanted > latest)
         return tarn_fail(TARN_INVALID,
@@ -178,7 +178,7 @@ static tarn_error *list_afresh(opening *open) {
     }
     TRY(tarn_delta_log_list(open->arena, &open->ref, 0, &open->listing));
     int64_t last = last_listed(open->listing);
-    if (last >= hint || open->wanted != TARN_UNKNOWN || open->ref.arbiter == TARN_BY_CATALOG) return NULL;
+    if (last >= hint || open->wanted != TARN_UNKNOWN || open->ref.coordinator == TARN_BY_CATALOG) return NULL;
     return tarn_fail(TARN_DAMAGED,
                      "cannot read table \"%s\": _last_checkpoint names version %" PRId64
                      ", which is missing from its log",
@@ -186,8 +186,8 @@ static tarn_error *list_afresh(opening *open) {
 }
 
 // Delta protocol, "Catalog-managed tables".
-static tarn_error *check_arbiter(const opening *open, const tarn_delta_layout *layout) {
-    if (open->ref.arbiter == TARN_BY_CATALOG || !tarn_delta_supports(layout, DELTA_CATALOG_MANAGED)) return NULL;
+static tarn_error *check_coordinator(const opening *open, const tarn_delta_layout *layout) {
+    if (open->ref.coordinator == TARN_BY_CATALOG || !tarn_delta_supports(layout, DELTA_CATALOG_MANAGED)) return NULL;
     tarn_error *err = tarn_fail(TARN_UNSUPPORTED,
                                 "cannot read table \"%s\" by its location: it has the feature \"catalogManaged\", "
                                 "so only its catalog knows its latest version",
@@ -197,7 +197,8 @@ static tarn_error *check_arbiter(const opening *open, const tarn_delta_layout *l
 
 static bool is_same_ref(const tarn_table_ref *a, const tarn_table_ref *b) {
     return a->store == b->store && tarn_text_equal(a->name, b->name) && tarn_text_equal(a->moved_from, b->moved_from) &&
-           a->arbiter == b->arbiter && a->latest_number == b->latest_number && !a->ratified.count && !b->ratified.count;
+           a->coordinator == b->coordinator && a->latest_number == b->latest_number && !a->ratified.count &&
+           !b->ratified.count;
 }
 
 static bool is_same_state(const tarn_delta_state *a, const tarn_delta_state *b) {
@@ -216,7 +217,7 @@ static tarn_error *open_version(opening open, tarn_snapshot *known, tarn_snapsho
     TRY(choose_version(&open, &version));
     TRY(replay(&open, version, &state));
     assert(state.layout);
-    TRY(check_arbiter(&open, state.layout));
+    TRY(check_coordinator(&open, state.layout));
     const tarn_delta_log_file *checksum = tarn_delta_log_find(open.listing, DELTA_CHECKSUM, version);
     if (checksum && !state.sought_totals) TRY(tarn_delta_checksum_read(&open.ref, checksum->object.url, &state));
 

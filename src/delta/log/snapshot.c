@@ -85,7 +85,7 @@ tarn_snapshot *tarn_delta_snapshot_new(const tarn_table_ref *ref, const tarn_del
         .features = layout->features,
         .rules = layout->rules,
     };
-    if (ref->arbiter == TARN_BY_EITHER) snapshot->base.ref.arbiter = TARN_BY_STORE;
+    if (ref->coordinator == TARN_BY_EITHER) snapshot->base.ref.coordinator = TARN_BY_STORE;
     tarn_write_rules *rules = &snapshot->base.rules;
     rules->data_folder = snapshot->base.ref.location;
     if (tarn_delta_is_active(layout, DELTA_CHANGE_DATA_FEED))

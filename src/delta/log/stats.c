@@ -14,12 +14,12 @@ enum { PREFIX_LENGTH = 32 };
 static const int64_t DOUBLE_EXACT_BELOW = 1000000000000000;
 
 int64_t tarn_delta_stats_row_count(tarn_str stats) {
-    int64_t count = tarn_delta_raw_i64(tarn_delta_raw_member(stats, "numRecords"), TARN_UNKNOWN);
+    int64_t count = tarn_json_raw_i64(tarn_json_raw_member(stats, "numRecords"), TARN_UNKNOWN);
     return count < 0 ? TARN_UNKNOWN : count;
 }
 
 static tarn_str descend(tarn_str group, const tarn_field *field) {
-    return tarn_delta_raw_member(field->parent ? descend(group, field->parent) : group, field->stored_name);
+    return tarn_json_raw_member(field->parent ? descend(group, field->parent) : group, field->stored_name);
 }
 
 static tarn_value parse_or_null(tarn_arena *arena, const tarn_type *type, tarn_str text) {
@@ -41,7 +41,7 @@ tarn_value tarn_delta_stats_bound(tarn_arena *arena, const tarn_field *field, ta
     if ((kind == TARN_INT64 || kind == TARN_INT32) && tarn_str_to_i64(raw, &whole))
         return tarn_value_integer(whole); // the usual key
     bool has_bounds = kind != TARN_VOID && kind <= TARN_STRING;
-    tarn_str text = kind == TARN_STRING ? tarn_delta_raw_string(arena, raw) : tarn_delta_raw_scalar(arena, raw);
+    tarn_str text = kind == TARN_STRING ? tarn_json_raw_string(arena, raw) : tarn_json_raw_scalar(arena, raw);
     if (!has_bounds || !text.data) return (tarn_value){0};
     tarn_value bound = parse_or_null(arena, &field->type, text);
     if (kind == TARN_DOUBLE && bound.form == TARN_REAL && was_float(field)) {
@@ -89,15 +89,15 @@ void tarn_delta_stats_read(const tarn_file *file, const tarn_field *field, tarn_
     if (tarn_field_repeats(field) || tarn_type_is_nested(&field->type)) return;
     bool is_tight = !action->vector;
     int64_t null_count = TARN_UNKNOWN;
-    for (tarn_delta_members group = tarn_delta_members_of(action->stats); tarn_delta_members_next(&group);) {
-        bool upper = tarn_delta_members_at(&group, "maxValues");
-        if (upper || tarn_delta_members_at(&group, "minValues")) {
+    for (tarn_json_members group = tarn_json_members_of(action->stats); tarn_json_members_next(&group);) {
+        bool upper = tarn_json_members_at(&group, "maxValues");
+        if (upper || tarn_json_members_at(&group, "minValues")) {
             tarn_value bound = tarn_delta_stats_bound(arena, field, descend(group.raw, field), upper);
             *(upper ? &out->max : &out->min) = widen(arena, &field->type, bound, upper);
             *(upper ? &out->max_is_loose : &out->min_is_loose) = may_be_loose(field, bound, upper);
-        } else if (tarn_delta_members_at(&group, "nullCount")) {
-            null_count = tarn_delta_raw_i64(descend(group.raw, field), TARN_UNKNOWN);
-        } else if (tarn_delta_members_at(&group, "tightBounds")) {
+        } else if (tarn_json_members_at(&group, "nullCount")) {
+            null_count = tarn_json_raw_i64(descend(group.raw, field), TARN_UNKNOWN);
+        } else if (tarn_json_members_at(&group, "tightBounds")) {
             is_tight &= !tarn_str_equal(group.raw, STR("false"));
         }
     }
@@ -169,15 +169,15 @@ static bool add_entry(stats_writer *writer, const tarn_field *field, stats_group
 }
 
 static void put_group(stats_writer *writer, const char *key, tarn_fields fields, stats_group group) {
-    size_t opened_at = tarn_delta_raw_open(&writer->out, key);
+    size_t opened_at = tarn_json_raw_open(&writer->out, key);
     EACH(field, fields) {
         if (field->type.kind == TARN_STRUCT) put_group(writer, field->stored_name, field->type.children, group);
         if (!tarn_map_get(&writer->chosen, address_key(writer->scratch, field))) continue;
         size_t before = writer->out.size;
-        tarn_delta_raw_key(&writer->out, field->stored_name);
+        tarn_json_raw_key(&writer->out, field->stored_name);
         if (!add_entry(writer, field, group)) writer->out.size = before;
     }
-    tarn_delta_raw_close(&writer->out, opened_at);
+    tarn_json_raw_close(&writer->out, opened_at);
 }
 
 tarn_str tarn_delta_stats_write(tarn_arena *arena, const tarn_delta_layout *layout, tarn_sort_order clustering,
@@ -188,12 +188,11 @@ tarn_str tarn_delta_stats_write(tarn_arena *arena, const tarn_delta_layout *layo
     EACH(field, layout->indexed) tarn_map_put(&writer.chosen, address_key(&scratch, *field), *field);
     EACH(key, clustering) tarn_map_put(&writer.chosen, address_key(&scratch, key->source), key->source);
     tarn_buf_char(&writer.out, '{');
-    if (file->row_count != TARN_UNKNOWN) tarn_delta_raw_put_i64(&writer.out, "numRecords", file->row_count);
+    if (file->row_count != TARN_UNKNOWN) tarn_json_raw_put_i64(&writer.out, "numRecords", file->row_count);
     put_group(&writer, "minValues", layout->schema.fields, MINIMA);
     put_group(&writer, "maxValues", layout->schema.fields, MAXIMA);
     put_group(&writer, "nullCount", layout->schema.fields, NULL_COUNTS);
-    if (tarn_delta_supports(layout, DELTA_DELETION_VECTORS))
-        tarn_delta_raw_put(&writer.out, "tightBounds", STR("true"));
+    if (tarn_delta_supports(layout, DELTA_DELETION_VECTORS)) tarn_json_raw_put(&writer.out, "tightBounds", STR("true"));
     tarn_buf_char(&writer.out, '}');
     return tarn_str_copy(arena, tarn_buf_bytes(&writer.out));
 }
@@ -201,20 +200,20 @@ tarn_str tarn_delta_stats_write(tarn_arena *arena, const tarn_delta_layout *layo
 tarn_str tarn_delta_stats_amend(tarn_arena *arena, tarn_str stats, int64_t row_count, bool loosened) {
     tarn_buf out = {.arena = arena};
     tarn_buf_char(&out, '{');
-    tarn_delta_raw_put_i64(&out, "numRecords", row_count);
-    for (tarn_delta_members group = tarn_delta_members_of(stats); tarn_delta_members_next(&group);)
-        if (!tarn_delta_members_at(&group, "numRecords") && !(loosened && tarn_delta_members_at(&group, "tightBounds")))
-            tarn_delta_raw_put_member(&out, &group);
-    if (loosened) tarn_delta_raw_put(&out, "tightBounds", STR("false"));
+    tarn_json_raw_put_i64(&out, "numRecords", row_count);
+    for (tarn_json_members group = tarn_json_members_of(stats); tarn_json_members_next(&group);)
+        if (!tarn_json_members_at(&group, "numRecords") && !(loosened && tarn_json_members_at(&group, "tightBounds")))
+            tarn_json_raw_put_member(&out, &group);
+    if (loosened) tarn_json_raw_put(&out, "tightBounds", STR("false"));
     tarn_buf_char(&out, '}');
     return tarn_buf_bytes(&out);
 }
 
 // Some writers spell the key as the statement did, not as the schema does.
 static tarn_str find_partition_value(tarn_arena *arena, tarn_str values, const char *name) {
-    tarn_str exact = tarn_delta_raw_member(values, name);
-    for (tarn_delta_members value = tarn_delta_members_of(values); !exact.data && tarn_delta_members_next(&value);)
-        if (strcasecmp(tarn_delta_raw_text(arena, value.key) ?: "", name) == 0) return value.raw;
+    tarn_str exact = tarn_json_raw_member(values, name);
+    for (tarn_json_members value = tarn_json_members_of(values); !exact.data && tarn_json_members_next(&value);)
+        if (strcasecmp(tarn_json_raw_text(arena, value.key) ?: "", name) == 0) return value.raw;
     return exact;
 }
 
@@ -225,7 +224,7 @@ tarn_error *tarn_delta_partition_parse(tarn_arena *arena, const tarn_partitionin
     for (size_t i = 0; i < partitioning->fields.count; i++) {
         const tarn_field *field = partitioning->fields.items[i].source;
         tarn_str text =
-            tarn_delta_raw_scalar(arena, find_partition_value(arena, action->partition_values, field->stored_name));
+            tarn_json_raw_scalar(arena, find_partition_value(arena, action->partition_values, field->stored_name));
         if (text.size == 0) continue; // "An empty string for any type translates to a null"
         tarn_error *err = tarn_value_parse(arena, &field->type, text, &values[i]);
         if (!err) continue;
@@ -271,7 +270,7 @@ tarn_error *tarn_delta_partition_write(tarn_arena *arena, const tarn_partitionin
         if (text.size && (is_time ? !has_plain_year(&field->type, value) : !is_utf8(text)))
             return tarn_fail(TARN_INVALID, "cannot write partition column \"%s\": Delta's log has no spelling for %s",
                              field->name, is_time ? "a time outside the years 1 to 9999" : "bytes that are not UTF-8");
-        tarn_delta_raw_key(&json, field->stored_name);
+        tarn_json_raw_key(&json, field->stored_name);
         if (text.size)
             tarn_json_quote(&json, text);
         else

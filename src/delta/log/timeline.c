@@ -26,7 +26,7 @@ static bool has_own_time(const tarn_delta_layout *layout, int64_t version) {
 
 int64_t tarn_delta_commit_time_ms(const tarn_delta_layout *layout, const tarn_delta_log_file *commit, tarn_str info) {
     if (!has_own_time(layout, commit->version)) return commit->object.modified_ms;
-    return tarn_delta_raw_i64(tarn_delta_raw_member(info, "inCommitTimestamp"), commit->object.modified_ms);
+    return tarn_json_raw_i64(tarn_json_raw_member(info, "inCommitTimestamp"), commit->object.modified_ms);
 }
 
 static tarn_error *read_time(tarn_snapshot *snapshot, tarn_delta_log_file *commit, int64_t *out) {
@@ -74,7 +74,7 @@ tarn_error *tarn_delta_version_at(tarn_snapshot *latest, int64_t time_ms, int64_
 tarn_error *tarn_delta_last_commit_ms(tarn_snapshot *snapshot, int64_t *out) {
     const tarn_delta_state *state = tarn_delta_state_of(snapshot);
     bool is_at_hand = state->tip && has_own_time(state->layout, state->version);
-    *out = is_at_hand ? tarn_delta_raw_i64(tarn_delta_raw_member(state->tip->info, "inCommitTimestamp"), 0) : 0;
+    *out = is_at_hand ? tarn_json_raw_i64(tarn_json_raw_member(state->tip->info, "inCommitTimestamp"), 0) : 0;
     if (*out) return NULL;
     SCOPED(tarn_arena) scratch = {0};
     tarn_delta_listing commits;

@@ -95,7 +95,7 @@ static tarn_error *begin_replacing(tarn_delta_draft *draft, tarn_snapshot *repla
     EACH(property, replaced->properties) {
         bool is_demanded = tarn_text_starts(property->key, "delta.checkpoint") ||
                            tarn_text_equal(property->key, "delta.enableDeletionVectors");
-        if (draft->ref.arbiter == TARN_BY_CATALOG && is_demanded) PUSH(draft->arena, &draft->properties, *property);
+        if (draft->ref.coordinator == TARN_BY_CATALOG && is_demanded) PUSH(draft->arena, &draft->properties, *property);
     }
     return tarn_delta_protocol_check_writable(&draft->state.layout->protocol, draft->ref.name);
 }

@@ -116,10 +116,11 @@ static tarn_error *take_requested_features(tarn_delta_draft *draft, tarn_delta_f
     return NULL;
 }
 
-static tarn_error *settle_arbiter(tarn_delta_draft *draft, tarn_delta_features *needed) {
+static tarn_error *choose_coordinator(tarn_delta_draft *draft, tarn_delta_features *needed) {
     bool is_requested = *needed & FEATURE(DELTA_CATALOG_MANAGED);
-    if (draft->ref.arbiter == TARN_BY_EITHER) draft->ref.arbiter = is_requested ? TARN_BY_CATALOG : TARN_BY_STORE;
-    if (draft->ref.arbiter == TARN_BY_CATALOG) {
+    if (draft->ref.coordinator == TARN_BY_EITHER)
+        draft->ref.coordinator = is_requested ? TARN_BY_CATALOG : TARN_BY_STORE;
+    if (draft->ref.coordinator == TARN_BY_CATALOG) {
         *needed |= FEATURE(DELTA_CATALOG_MANAGED);
         set_default(draft, DELTA_ENABLE_TIMESTAMPS, "true");
         if (tarn_text_equal(tarn_properties_get(&draft->properties, DELTA_ENABLE_TIMESTAMPS), "true")) return NULL;
@@ -386,7 +387,7 @@ tarn_error *tarn_delta_draft_finish(tarn_delta_draft *draft) {
     tarn_delta_features needed = 0;
     tarn_delta_settings settings;
     TRY(take_requested_features(draft, &needed));
-    TRY(settle_arbiter(draft, &needed));
+    TRY(choose_coordinator(draft, &needed));
     TRY(imply_properties(draft));
     TRY(tarn_delta_settings_parse(&draft->properties, &settings));
     TRY(map_columns(draft, &settings, &needed));

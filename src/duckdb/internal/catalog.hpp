@@ -175,7 +175,7 @@ struct ConnectionState : ClientContextState {
     vector<shared_ptr<void>> kept;           // until the transaction ends
     Arena receipts_arena;
     tarn_receipts receipts{};
-    Arena loan; // of the connection itself
+    Arena handle; // of the connection itself
 };
 
 tarn_definition ToDefinition(ClientContext &context, Arena &arena, CreateTableInfo &info);

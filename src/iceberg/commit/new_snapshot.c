@@ -9,7 +9,7 @@
 
 typedef struct {
     tarn_iceberg_writer *writer;
-    tarn_iceberg_pieces pieces;
+    tarn_iceberg_pending_manifests pieces;
     tarn_iceberg_delete_index deletes;
     tarn_map found;   // by URL: the entry of each data file that the change names
     tarn_map dropped; // by key: entries that go
@@ -40,7 +40,7 @@ static tarn_error *start(plan *out, tarn_iceberg_writer *writer, const tarn_iceb
     *out = (plan){writer, .found = {.arena = arena}, .dropped = {.arena = arena}};
     TRY(tarn_iceberg_manifests_of(writer->table, arena, parent, &manifests));
     EACH(manifest, manifests)
-        if (tarn_iceberg_live_files(manifest)) PUSH(arena, &out->pieces, (tarn_iceberg_piece){*manifest});
+        if (tarn_iceberg_live_files(manifest)) PUSH(arena, &out->pieces, (tarn_iceberg_pending_manifest){*manifest});
     return tarn_iceberg_index_deletes(writer->table, arena, needs_deletes ? manifests : (tarn_iceberg_manifests){0},
                                       &out->deletes);
 }
@@ -53,7 +53,7 @@ static bool is_dropped(const plan *next, const tarn_iceberg_entry *entry) {
     return tarn_map_get(&next->dropped, tarn_iceberg_entry_key(next->writer->arena, entry)) != NULL;
 }
 
-/* Looks first in the manifests that the files were listed from; a rival's commit may have merged those away. */
+/* Looks first in the manifests that the files were listed from; a concurrent commit may have merged those away. */
 static tarn_error *find_entries(plan *next, tarn_files files) {
     tarn_arena *arena = next->writer->arena;
     tarn_map wanted = {.arena = arena}, likely = {.arena = arena};
@@ -67,7 +67,7 @@ static tarn_error *find_entries(plan *next, tarn_files files) {
             if (piece->manifest.content != ICEBERG_DATA || piece->is_loaded ||
                 (!pass && !tarn_map_get(&likely, piece->manifest.path)))
                 continue;
-            TRY(tarn_iceberg_piece_load(next->writer, piece));
+            TRY(tarn_iceberg_pending_manifest_load(next->writer, piece));
             EACH(entry, piece->entries)
                 if ((*entry)->status != ICEBERG_DELETED && tarn_map_get(&wanted, tarn_str_of((*entry)->url)))
                     tarn_map_put(&next->found, tarn_str_of((*entry)->url), *entry);
@@ -82,7 +82,7 @@ static tarn_error *find_entries(plan *next, tarn_files files) {
 
 static tarn_error *drop_everything(plan *next) {
     EACH(piece, next->pieces) {
-        TRY(tarn_iceberg_piece_load(next->writer, piece));
+        TRY(tarn_iceberg_pending_manifest_load(next->writer, piece));
         EACH(entry, piece->entries) drop(next, *entry);
     }
     return NULL;
@@ -130,7 +130,7 @@ static tarn_error *drop_dangling(plan *next) {
     if (!may_dangle) return NULL;
     EACH(piece, next->pieces) {
         if (piece->manifest.content != ICEBERG_DATA) continue;
-        TRY(tarn_iceberg_piece_load(next->writer, piece));
+        TRY(tarn_iceberg_pending_manifest_load(next->writer, piece));
         EACH(data, piece->entries) {
             if ((*data)->status == ICEBERG_DELETED || is_dropped(next, *data)) continue;
             SCOPED(tarn_arena) scratch = {0};
@@ -158,9 +158,9 @@ static tarn_error *reopen_changed(plan *next) {
     EACH(piece, next->pieces) {
         bool changes = false;
         if (piece->manifest.content != ICEBERG_DATA && next->dropped.count)
-            TRY(tarn_iceberg_piece_load(next->writer, piece));
+            TRY(tarn_iceberg_pending_manifest_load(next->writer, piece));
         EACH(entry, piece->entries) changes |= (*entry)->status != ICEBERG_DELETED && is_dropped(next, *entry);
-        if (changes) TRY(tarn_iceberg_piece_reopen(next->writer, piece, &next->dropped));
+        if (changes) TRY(tarn_iceberg_pending_manifest_reopen(next->writer, piece, &next->dropped));
     }
     return NULL;
 }
@@ -168,13 +168,14 @@ static tarn_error *reopen_changed(plan *next) {
 /* A manifest holds one kind of file under one spec. The new ones go first. */
 static void add_pieces(plan *next) {
     tarn_arena *arena = next->writer->arena;
-    tarn_iceberg_pieces pieces = {0};
+    tarn_iceberg_pending_manifests pieces = {0};
     EACH(entry, next->added) {
         tarn_iceberg_manifest kind = {.spec_id = (*entry)->spec_id, .content = (*entry)->content != ICEBERG_DATA};
-        tarn_iceberg_piece *home = NULL;
+        tarn_iceberg_pending_manifest *home = NULL;
         EACH(piece, pieces)
             if (piece->manifest.spec_id == kind.spec_id && piece->manifest.content == kind.content) home = piece;
-        if (!home) home = PUSH(arena, &pieces, (tarn_iceberg_piece){kind, .is_loaded = true, .is_new = true});
+        if (!home)
+            home = PUSH(arena, &pieces, (tarn_iceberg_pending_manifest){kind, .is_loaded = true, .is_new = true});
         PUSH(arena, &home->entries, *entry);
     }
     EACH(piece, next->pieces) PUSH(arena, &pieces, *piece);
@@ -189,7 +190,7 @@ tarn_error *tarn_iceberg_can_compact(const tarn_iceberg_table *table, bool *out)
     TRY(start(&next, &writer, table->head, true));
     TRY(drop_dangling(&next));
     *out = next.dropped.count > 0;
-    return tarn_iceberg_merge_pieces(&writer, &next.pieces, out);
+    return tarn_iceberg_merge_manifests(&writer, &next.pieces, out);
 }
 
 static json_t *snapshot_json(const tarn_iceberg_writer *writer, const tarn_iceberg_snapshot *parent,
@@ -222,8 +223,8 @@ tarn_error *tarn_iceberg_write_snapshot(tarn_iceberg_writer *writer, const tarn_
     TRY(edit_entries(&next, change));
     TRY(reopen_changed(&next));
     add_pieces(&next);
-    TRY(tarn_iceberg_merge_pieces(writer, &next.pieces, &(bool){false}));
-    TRY(tarn_iceberg_write_pieces(writer, next.pieces, &manifests));
+    TRY(tarn_iceberg_merge_manifests(writer, &next.pieces, &(bool){false}));
+    TRY(tarn_iceberg_write_manifests(writer, next.pieces, &manifests));
     TRY(tarn_iceberg_write_list(writer, manifests, parent, &list_path));
 
     json_t *summary = tarn_iceberg_summary(writer, parent, change, next.pieces, manifests);

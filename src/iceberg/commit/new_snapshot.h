@@ -4,7 +4,7 @@
 #include "iceberg/scan/scan.h"
 
 /* In the names of the manifests and lists that Tarn writes for a mirror, which are the only ones that it removes. */
-#define ICEBERG_MIRROR_MARK "mirror-"
+#define ICEBERG_UNIFORM_MARK "mirror-"
 
 /* One attempt at one snapshot. */
 typedef struct {
@@ -50,24 +50,26 @@ typedef struct {
     tarn_iceberg_entries entries;
     bool is_loaded; // `entries` has been read
     bool is_new;    // `entries` is to be written; else the manifest is kept as it is
-} tarn_iceberg_piece;
-typedef LIST(tarn_iceberg_piece) tarn_iceberg_pieces;
+} tarn_iceberg_pending_manifest;
+typedef LIST(tarn_iceberg_pending_manifest) tarn_iceberg_pending_manifests;
 
-tarn_error *tarn_iceberg_piece_load(const tarn_iceberg_writer *writer, tarn_iceberg_piece *piece);
+tarn_error *tarn_iceberg_pending_manifest_load(const tarn_iceberg_writer *writer, tarn_iceberg_pending_manifest *piece);
 /* Makes the piece new: its live entries become existing, or deleted where `dropped` has their key. */
-tarn_error *tarn_iceberg_piece_reopen(const tarn_iceberg_writer *writer, tarn_iceberg_piece *piece,
-                                      const tarn_map *dropped);
+tarn_error *tarn_iceberg_pending_manifest_reopen(const tarn_iceberg_writer *writer,
+                                                 tarn_iceberg_pending_manifest *piece, const tarn_map *dropped);
 tarn_str tarn_iceberg_entry_key(tarn_arena *arena, const tarn_iceberg_entry *entry);
 /* Gathers small manifests where they have added up. `*merged` says whether it did. */
-tarn_error *tarn_iceberg_merge_pieces(const tarn_iceberg_writer *writer, tarn_iceberg_pieces *pieces, bool *merged);
-tarn_error *tarn_iceberg_write_pieces(tarn_iceberg_writer *writer, tarn_iceberg_pieces pieces,
-                                      tarn_iceberg_manifests *out);
+tarn_error *tarn_iceberg_merge_manifests(const tarn_iceberg_writer *writer, tarn_iceberg_pending_manifests *pieces,
+                                         bool *merged);
+tarn_error *tarn_iceberg_write_manifests(tarn_iceberg_writer *writer, tarn_iceberg_pending_manifests pieces,
+                                         tarn_iceberg_manifests *out);
 tarn_error *tarn_iceberg_write_list(const tarn_iceberg_writer *writer, tarn_iceberg_manifests manifests,
                                     const tarn_iceberg_snapshot *parent, const char **path);
 
 /* Appendix F, "Optional Snapshot Summary Fields". */
 json_t *tarn_iceberg_summary(const tarn_iceberg_writer *writer, const tarn_iceberg_snapshot *parent,
-                             const tarn_change *change, tarn_iceberg_pieces pieces, tarn_iceberg_manifests manifests);
+                             const tarn_change *change, tarn_iceberg_pending_manifests pieces,
+                             tarn_iceberg_manifests manifests);
 
 /* `tarn_iceberg_prepare`, for a mirror too: then `source` is the other format's snapshot. */
 tarn_error *tarn_iceberg_prepare_from(tarn_snapshot *newest, tarn_engine *engine, tarn_arena *arena,

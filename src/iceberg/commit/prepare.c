@@ -20,7 +20,7 @@ tarn_error *tarn_iceberg_check_writable(tarn_snapshot *snapshot) {
         return unwritable(snapshot, TARN_INVALID, "a tag or a past version is read-only", "Write to a branch.");
     if (table->read_only)
         return unwritable(snapshot, TARN_INVALID, table->read_only, "Give the table's folder instead.");
-    if (snapshot->ref.arbiter == TARN_BY_STORE && snapshot->metadata_url &&
+    if (snapshot->ref.coordinator == TARN_BY_STORE && snapshot->metadata_url &&
         tarn_iceberg_file_name_parse(snapshot->metadata_url).naming != ICEBERG_BY_STORE)
         return unwritable(snapshot, TARN_UNSUPPORTED, "a catalog decides its commits, and would not see this one",
                           "Attach the table's catalog, and write through that.");
@@ -96,7 +96,7 @@ static void name_file(tarn_arena *arena, const tarn_iceberg_table *staged, const
     const tarn_table_ref *ref = &staged->base.ref;
     tarn_iceberg_file_name previous =
         tarn_iceberg_file_name_parse(newest && newest->metadata_url ? newest->metadata_url : "");
-    if (ref->arbiter == TARN_BY_STORE) {
+    if (ref->coordinator == TARN_BY_STORE) {
         out->number = previous.naming == ICEBERG_BY_STORE ? previous.number + 1 : 1;
         out->url = tarn_url_join(arena, tarn_iceberg_metadata_folder(arena, ref->location),
                                  tarn_text_format(arena, "v%" PRId64 ".metadata.json", out->number));
@@ -128,7 +128,7 @@ static tarn_strings superseded_files(tarn_iceberg_table *result, const tarn_iceb
 static tarn_error *make_result(tarn_arena *arena, const tarn_iceberg_table *newest, const tarn_iceberg_table *draft,
                                json_t *updates, tarn_commit *out) {
     tarn_table_ref ref = (newest ?: draft)->base.ref;
-    if (ref.arbiter == TARN_BY_CATALOG) {
+    if (ref.coordinator == TARN_BY_CATALOG) {
         ref.latest_number = out->file.number;
         ref.ratified = (__typeof__(ref.ratified)){&out->file, 1};
     }
@@ -164,7 +164,7 @@ static tarn_error *write_commit(tarn_snapshot *newest, tarn_engine *engine, tarn
     TRY(stage(arena, base, change, &staged));
     tarn_iceberg_writer writer = tarn_iceberg_writer_new(staged, engine, arena, &out->scratch);
     writer.source = source;
-    if (source) writer.uuid = tarn_text_format(arena, ICEBERG_MIRROR_MARK "%s", writer.uuid);
+    if (source) writer.uuid = tarn_text_format(arena, ICEBERG_UNIFORM_MARK "%s", writer.uuid);
     bool has_snapshot = false;
     if (changes_rows(change)) TRY(tarn_iceberg_write_rules(staged, arena, &(tarn_write_rules){0}));
     TRY(add_snapshot(&writer, change, updates, &has_snapshot));
@@ -178,7 +178,7 @@ static tarn_error *write_commit(tarn_snapshot *newest, tarn_engine *engine, tarn
     out->request = tarn_json_dump(arena, request);
     name_file(arena, staged, newest, &out->file);
     TRY(make_result(arena, base, draft, updates, out));
-    return newest && newest->ref.arbiter == TARN_BY_STORE ? check_not_overtaken(newest) : NULL;
+    return newest && newest->ref.coordinator == TARN_BY_STORE ? check_not_overtaken(newest) : NULL;
 }
 
 tarn_error *tarn_iceberg_prepare_from(tarn_snapshot *newest, tarn_engine *engine, tarn_arena *arena,
@@ -196,11 +196,11 @@ tarn_error *tarn_iceberg_prepare(tarn_snapshot *newest, tarn_engine *engine, tar
     return tarn_iceberg_prepare_from(newest, engine, arena, change, NULL, out);
 }
 
-tarn_error *tarn_iceberg_settle(tarn_snapshot *committed, tarn_engine *engine, int64_t *published_number) {
+tarn_error *tarn_iceberg_post_commit(tarn_snapshot *committed, tarn_engine *engine, int64_t *published_number) {
     (void)engine;
     const tarn_iceberg_table *table = tarn_iceberg_table_of(committed);
     tarn_store *store = committed->ref.store;
-    if (committed->ref.arbiter == TARN_BY_CATALOG) {
+    if (committed->ref.coordinator == TARN_BY_CATALOG) {
         *published_number = committed->ref.latest_number - 1;
         // A catalog that builds its own metadata file from the request also looks after the old ones.
         tarn_object object;

@@ -82,7 +82,8 @@ static void set_own_keys(json_t *summary, const tarn_change *change) {
 }
 
 json_t *tarn_iceberg_summary(const tarn_iceberg_writer *writer, const tarn_iceberg_snapshot *parent,
-                             const tarn_change *change, tarn_iceberg_pieces pieces, tarn_iceberg_manifests manifests) {
+                             const tarn_change *change, tarn_iceberg_pending_manifests pieces,
+                             tarn_iceberg_manifests manifests) {
     int64_t added[METRICS] = {0}, removed[METRICS] = {0};
     tarn_map partitions = {.arena = writer->arena};
     EACH(piece, pieces) {

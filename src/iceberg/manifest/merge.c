@@ -19,17 +19,18 @@ tarn_str tarn_iceberg_entry_key(tarn_arena *arena, const tarn_iceberg_entry *ent
     return tarn_str_of(tarn_text_format(arena, "%" PRId64 " %s", entry->vector_offset, entry->url));
 }
 
-tarn_error *tarn_iceberg_piece_load(const tarn_iceberg_writer *writer, tarn_iceberg_piece *piece) {
+tarn_error *tarn_iceberg_pending_manifest_load(const tarn_iceberg_writer *writer,
+                                               tarn_iceberg_pending_manifest *piece) {
     if (!piece->is_loaded)
         TRY(tarn_iceberg_entries_of(writer->table, writer->arena, &piece->manifest, &piece->entries));
     piece->is_loaded = true;
     return NULL;
 }
 
-tarn_error *tarn_iceberg_piece_reopen(const tarn_iceberg_writer *writer, tarn_iceberg_piece *piece,
-                                      const tarn_map *dropped) {
+tarn_error *tarn_iceberg_pending_manifest_reopen(const tarn_iceberg_writer *writer,
+                                                 tarn_iceberg_pending_manifest *piece, const tarn_map *dropped) {
     if (piece->is_new) return NULL;
-    TRY(tarn_iceberg_piece_load(writer, piece));
+    TRY(tarn_iceberg_pending_manifest_load(writer, piece));
     tarn_iceberg_entries carried = {0};
     EACH(old, piece->entries) {
         if ((*old)->status == ICEBERG_DELETED) continue;
@@ -56,11 +57,11 @@ static tarn_error *target_bytes(const tarn_iceberg_writer *writer, int64_t *out)
     return tarn_properties_i64(&writer->table->metadata->properties, "commit.manifest.target-size-bytes", out);
 }
 
-static int64_t file_count(const tarn_iceberg_piece *piece) {
+static int64_t file_count(const tarn_iceberg_pending_manifest *piece) {
     return piece->is_loaded ? (int64_t)piece->entries.count : tarn_iceberg_live_files(&piece->manifest);
 }
 
-typedef LIST(tarn_iceberg_piece *) group;
+typedef LIST(tarn_iceberg_pending_manifest *) group;
 
 /* The newer half, and then older manifests as long as each is no larger than all before it. So an entry is written
  * again only when its manifest doubles, and not at every merge. */
@@ -79,13 +80,13 @@ static tarn_error *merge_group(const tarn_iceberg_writer *writer, group small, i
         if (!(*piece)->is_loaded) PUSH(writer->arena, &unread, (*piece)->manifest);
     TRY(tarn_iceberg_prefetch(writer->table, unread));
     EACH(piece, small) {
-        TRY(tarn_iceberg_piece_load(writer, *piece));
+        TRY(tarn_iceberg_pending_manifest_load(writer, *piece));
         EACH(entry, (*piece)->entries) total_bytes += entry_bytes(*entry);
     }
     if (total_bytes / MAX(limit_bytes, 1) + 1 >= (int64_t)small.count) return NULL;
     tarn_iceberg_entries all = {0};
     for (size_t i = small.count; i--;) {
-        TRY(tarn_iceberg_piece_reopen(writer, small.items[i], NULL));
+        TRY(tarn_iceberg_pending_manifest_reopen(writer, small.items[i], NULL));
         EACH(entry, small.items[i]->entries) PUSH(writer->arena, &all, *entry);
         small.items[i]->entries = i ? (tarn_iceberg_entries){0} : all;
     }
@@ -94,14 +95,15 @@ static tarn_error *merge_group(const tarn_iceberg_writer *writer, group small, i
 }
 
 /* A manifest that lies elsewhere may be another table's, whose bounds this table's writers are not to see. */
-static bool is_own(const tarn_iceberg_writer *writer, const tarn_iceberg_piece *piece) {
+static bool is_own(const tarn_iceberg_writer *writer, const tarn_iceberg_pending_manifest *piece) {
     if (piece->is_new) return true;
     const char *url = tarn_iceberg_resolve(writer->table, writer->arena, piece->manifest.path);
     return tarn_folder_contains(writer->table->base.ref.location, url) ||
            tarn_folder_contains(tarn_iceberg_metadata_url(writer->table, writer->arena, ""), url);
 }
 
-tarn_error *tarn_iceberg_merge_pieces(const tarn_iceberg_writer *writer, tarn_iceberg_pieces *pieces, bool *merged) {
+tarn_error *tarn_iceberg_merge_manifests(const tarn_iceberg_writer *writer, tarn_iceberg_pending_manifests *pieces,
+                                         bool *merged) {
     const tarn_iceberg_metadata *metadata = writer->table->metadata;
     int64_t limit_bytes, merge_count = DEFAULT_MERGE_COUNT;
     bool enabled = true;
@@ -247,7 +249,7 @@ static tarn_error *write_manifest(tarn_iceberg_writer *writer, const tarn_iceber
     return tarn_iceberg_entries_remember(writer->table, out, bytes);
 }
 
-static tarn_error *write_piece(tarn_iceberg_writer *writer, const tarn_iceberg_piece *piece,
+static tarn_error *write_piece(tarn_iceberg_writer *writer, const tarn_iceberg_pending_manifest *piece,
                                tarn_iceberg_manifests *out) {
     const tarn_iceberg_spec *spec = tarn_iceberg_find_spec(writer->table->metadata, piece->manifest.spec_id);
     if (!spec || spec->unknown)
@@ -265,13 +267,14 @@ static tarn_error *write_piece(tarn_iceberg_writer *writer, const tarn_iceberg_p
 }
 
 /* Version 1 may have left out counts that later versions require. */
-static tarn_error *keep_piece(tarn_iceberg_writer *writer, tarn_iceberg_piece *piece, tarn_iceberg_manifests *out) {
+static tarn_error *keep_piece(tarn_iceberg_writer *writer, tarn_iceberg_pending_manifest *piece,
+                              tarn_iceberg_manifests *out) {
     tarn_iceberg_manifest *kept = PUSH(writer->arena, out, piece->manifest);
     bool is_counted = true;
     for (int status = 0; status < ICEBERG_STATUSES; status++)
         is_counted &= kept->files[status] >= 0 && kept->rows[status] >= 0;
     if (!is_counted) {
-        TRY(tarn_iceberg_piece_load(writer, piece));
+        TRY(tarn_iceberg_pending_manifest_load(writer, piece));
         tarn_iceberg_manifest_count(kept, piece->entries);
     }
     if (kept->snapshot_id == TARN_UNKNOWN) kept->snapshot_id = 0;
@@ -279,8 +282,8 @@ static tarn_error *keep_piece(tarn_iceberg_writer *writer, tarn_iceberg_piece *p
     return NULL;
 }
 
-tarn_error *tarn_iceberg_write_pieces(tarn_iceberg_writer *writer, tarn_iceberg_pieces pieces,
-                                      tarn_iceberg_manifests *out) {
+tarn_error *tarn_iceberg_write_manifests(tarn_iceberg_writer *writer, tarn_iceberg_pending_manifests pieces,
+                                         tarn_iceberg_manifests *out) {
     EACH(piece, pieces) TRY(piece->is_new ? write_piece(writer, piece, out) : keep_piece(writer, piece, out));
     return NULL;
 }

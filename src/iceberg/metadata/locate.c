@@ -180,7 +180,7 @@ tarn_error *tarn_iceberg_locate(tarn_arena *arena, const tarn_table_ref *ref, co
         out->content = newest->content;
         return NULL;
     }
-    if (ref->arbiter == TARN_BY_CATALOG)
+    if (ref->coordinator == TARN_BY_CATALOG)
         return tarn_fail(TARN_NOT_FOUND, "the catalog names no metadata file for table \"%s\"", ref->name);
     if (tarn_iceberg_file_name_parse(ref->location).naming == ICEBERG_NOT_METADATA)
         return locate_in_folder(arena, ref, known_url, out);

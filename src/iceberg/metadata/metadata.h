@@ -17,7 +17,7 @@ enum { ICEBERG_NEWEST_FORMAT = 3, ICEBERG_FIRST_PARTITION_ID = 1000 };
 #define ICEBERG_USER ICEBERG_OWN_PREFIX "user"
 #define ICEBERG_APP_ID ICEBERG_OWN_PREFIX "app-id"
 #define ICEBERG_APP_VERSION ICEBERG_OWN_PREFIX "app-version." // and the application's id
-#define ICEBERG_STAND_IN ICEBERG_OWN_PREFIX "stand-in"        // the snapshot is made up: see planning.h
+#define ICEBERG_REDACTED ICEBERG_OWN_PREFIX "stand-in"        // the snapshot is made up: see planning.h
 #define ICEBERG_FOLLOWS ICEBERG_OWN_PREFIX "follows" // the branch's previous snapshot, where that is not the parent
 
 typedef struct {

@@ -148,7 +148,7 @@ static tarn_error *choose_view(const tarn_iceberg_table *table, tarn_as_of as_of
     if (as_of.kind == TARN_LATEST || as_of.kind == TARN_AT_REF)
         return view_ref(table, as_of.kind == TARN_AT_REF ? as_of.ref : ICEBERG_MAIN, out);
     const tarn_iceberg_snapshot *head = tarn_iceberg_ref_snapshot(table->metadata, ICEBERG_MAIN);
-    if (head && tarn_iceberg_summary_text(head, ICEBERG_STAND_IN) && as_of.number != head->id)
+    if (head && tarn_iceberg_summary_text(head, ICEBERG_REDACTED) && as_of.number != head->id)
         return tarn_error_hint(
             tarn_fail(TARN_DENIED, "cannot choose a version of table \"%s\": you are under a row filter or column mask",
                       table->base.ref.name),
@@ -166,7 +166,7 @@ static tarn_error *choose_view(const tarn_iceberg_table *table, tarn_as_of as_of
 static bool can_stand_for(const tarn_iceberg_table *known, const tarn_iceberg_table *table) {
     const tarn_table_ref *a = &known->base.ref, *b = &table->base.ref;
     return known->metadata == table->metadata && known->cache == table->cache && known->head == table->head &&
-           tarn_text_equal(known->branch, table->branch) && a->store == b->store && a->arbiter == b->arbiter &&
+           tarn_text_equal(known->branch, table->branch) && a->store == b->store && a->coordinator == b->coordinator &&
            a->latest_number == b->latest_number && tarn_text_equal(a->name, b->name);
 }
 

@@ -19,7 +19,7 @@ tarn_iceberg_table *tarn_iceberg_table_new(const tarn_table_ref *ref, const tarn
     tarn_arena *arena = &table->arena;
     table->base =
         (tarn_snapshot){.format = &tarn_iceberg_format, .references = 1, .ref = tarn_table_ref_copy(arena, ref)};
-    if (ref->arbiter == TARN_BY_EITHER) table->base.ref.arbiter = TARN_BY_CATALOG;
+    if (ref->coordinator == TARN_BY_EITHER) table->base.ref.coordinator = TARN_BY_CATALOG;
     table->owner = table;
     table->proven_modified_ms = TARN_UNKNOWN;
     table->branch = ICEBERG_MAIN;

@@ -86,7 +86,7 @@ extern __typeof__(*tarn_iceberg_format.alter) tarn_iceberg_alter;
 extern __typeof__(*tarn_iceberg_format.check_writable) tarn_iceberg_check_writable;
 extern __typeof__(*tarn_iceberg_format.later_commits) tarn_iceberg_later_commits;
 extern __typeof__(*tarn_iceberg_format.prepare) tarn_iceberg_prepare;
-extern __typeof__(*tarn_iceberg_format.settle) tarn_iceberg_settle;
+extern __typeof__(*tarn_iceberg_format.post_commit) tarn_iceberg_post_commit;
 extern __typeof__(*tarn_iceberg_format.retention_ms) tarn_iceberg_retention_ms;
 extern __typeof__(*tarn_iceberg_format.needed_files) tarn_iceberg_needed_files;
 extern __typeof__(*tarn_iceberg_format.may_vacuum) tarn_iceberg_may_vacuum;

@@ -27,8 +27,8 @@ static void strip(tarn_arena *arena, const tarn_schema *schema, tarn_field *fiel
     EACH(child, field->type.children) strip(arena, schema, child, is_nullable);
 }
 
-tarn_error *tarn_iceberg_stand_in(tarn_arena *arena, const tarn_snapshot *table, const tarn_stand_in *stand_in,
-                                  json_t **out) {
+tarn_error *tarn_iceberg_redacted_metadata(tarn_arena *arena, const tarn_snapshot *table,
+                                           const tarn_redacted_table *stand_in, json_t **out) {
     tarn_schema schema = tarn_schema_copy(arena, &table->schema);
     EACH(field, schema.fields) {
         bool is_nullable = false;
@@ -46,7 +46,7 @@ tarn_error *tarn_iceberg_stand_in(tarn_arena *arena, const tarn_snapshot *table,
     json_int_t now_ms = tarn_time_now_ms(), id = stand_in->snapshot_id;
     json_t *snapshot = json_pack("{s:I, s:i, s:I, s:s, s:{s:s, s:s}, s:i}", "snapshot-id", id, "sequence-number", 1,
                                  "timestamp-ms", now_ms, "manifest-list", stand_in->manifest_list, "summary",
-                                 "operation", "overwrite", ICEBERG_STAND_IN, "true", "schema-id", 0);
+                                 "operation", "overwrite", ICEBERG_REDACTED, "true", "schema-id", 0);
     *out = tarn_json_keep(
         arena,
         json_pack("{s:i, s:s, s:s, s:I, s:I, s:[O], s:i, s:[{s:i, s:[]}], s:i, s:i, s:[{s:i, s:[]}], s:i, s:{s:s*},"
@@ -63,7 +63,7 @@ tarn_error *tarn_iceberg_stand_in(tarn_arena *arena, const tarn_snapshot *table,
     return NULL;
 }
 
-json_t *tarn_iceberg_stand_in_tasks(tarn_arena *arena, tarn_files files) {
+json_t *tarn_iceberg_redacted_tasks(tarn_arena *arena, tarn_files files) {
     json_t *tasks = json_array();
     EACH(file, files)
         json_array_append_new(tasks, json_pack("{s:{s:s, s:s, s:s, s:i, s:[], s:I, s:I}}", "data-file", "content",

@@ -207,8 +207,8 @@ bool tarn_iceberg_rest_is_unique(const char *url) {
     return stem_bytes >= UUID_BYTES && strspn(name + stem_bytes - UUID_BYTES, "0123456789abcdef-") == UUID_BYTES;
 }
 
-tarn_error *tarn_iceberg_rest_settle(tarn_store *store, const char *folder, const char *url,
-                                     const tarn_iceberg_document *table) {
+tarn_error *tarn_iceberg_rest_post_commit(tarn_store *store, const char *folder, const char *url,
+                                          const tarn_iceberg_document *table) {
     SCOPED(tarn_arena) scratch = {0};
     TRY(tarn_iceberg_write_hint(store, url));
     tarn_strings urls = {0};

@@ -8,7 +8,7 @@
 #include <inttypes.h>
 
 /* Adds the report's rows, page after page. They have the procedure's columns, with times in milliseconds. */
-static tarn_error *add_report(tarn_call *call, const tarn_procedure *procedure, tarn_admin_request request) {
+static tarn_error *add_report(tarn_procedure_call *call, const tarn_procedure *procedure, tarn_admin_request request) {
     tarn_catalog *catalog = (tarn_catalog *)tarn_lake_catalog(call->lake);
     if (!catalog->ops->administer) return tarn_has_no_principals();
     size_t width = 0;
@@ -31,14 +31,14 @@ static tarn_error *add_report(tarn_call *call, const tarn_procedure *procedure, 
                 else
                     return tarn_fail(TARN_DAMAGED, "the server's answer to \"%s\" lacks a time", request.operation);
             }
-            tarn_call_add_row(call, values, width);
+            tarn_procedure_add_row(call, values, width);
         }
         if (!report.next) return NULL;
         tarn_properties_set(call->arena, &request.arguments, "after", tarn_text_copy(call->arena, report.next));
     }
 }
 
-static tarn_error *list_access(tarn_call *call) {
+static tarn_error *list_access(tarn_procedure_call *call) {
     tarn_admin_request request = {"access"};
     size_t skipped = tarn_text_equal(call->name.items[0], TARN_NO_NAMESPACE);
     tarn_strings name = {call->name.items + skipped, call->name.count - skipped};
@@ -46,9 +46,9 @@ static tarn_error *list_access(tarn_call *call) {
     return add_report(call, &tarn_access_procedure, request);
 }
 
-static tarn_error *list_audit(tarn_call *call) {
+static tarn_error *list_audit(tarn_procedure_call *call) {
     tarn_admin_request request = {"audit"};
-    int64_t since_ms = tarn_floor_div(tarn_call_i64(call, 0, 0), 1000);
+    int64_t since_ms = tarn_floor_div(tarn_argument_i64(call, 0, 0), 1000);
     tarn_properties_set(call->arena, &request.arguments, "since_ms",
                         tarn_text_format(call->arena, "%" PRId64, since_ms));
     if (call->name.count)

@@ -3,10 +3,10 @@
 #include "lake/procedures/call.h"
 
 /* Alters the table with the first argument as the name, and answers with that name. */
-static tarn_error *alter_named(tarn_call *call, tarn_alteration alteration) {
+static tarn_error *alter_named(tarn_procedure_call *call, tarn_alteration alteration) {
     tarn_table *table;
-    alteration.name = tarn_call_text(call, 0);
-    TRY(tarn_call_open(call, (tarn_as_of){TARN_LATEST}, &table));
+    alteration.name = tarn_argument_text(call, 0);
+    TRY(tarn_procedure_open(call, (tarn_as_of){TARN_LATEST}, &table));
     TRY(tarn_txn_alter(call->txn, call->engine, table, &alteration));
     ADD_ROW(call, tarn_value_text(alteration.name));
     return NULL;
@@ -16,9 +16,9 @@ static bool changes_rows(const tarn_change *change) {
     return change->replaces || change->added.count || change->removed.count || change->deletions.count;
 }
 
-static tarn_error *point_ref(tarn_call *call, tarn_alteration alteration, tarn_as_of target) {
+static tarn_error *point_ref(tarn_procedure_call *call, tarn_alteration alteration, tarn_as_of target) {
     tarn_table *table;
-    TRY(tarn_call_open(call, target, &table));
+    TRY(tarn_procedure_open(call, target, &table));
     alteration.target = table->change.base;
     if (!alteration.target || changes_rows(&table->change)) {
         tarn_error *err = tarn_fail(TARN_INVALID, "cannot name a version of table \"%s\" that is not yet committed",
@@ -30,9 +30,9 @@ static tarn_error *point_ref(tarn_call *call, tarn_alteration alteration, tarn_a
     return NULL;
 }
 
-static tarn_error *create_branch(tarn_call *call) {
-    TRY(tarn_call_require(call, &tarn_create_branch_procedure, 1));
-    return point_ref(call, (tarn_alteration){TARN_CREATE_BRANCH}, tarn_call_version(call, 1));
+static tarn_error *create_branch(tarn_procedure_call *call) {
+    TRY(tarn_procedure_require(call, &tarn_create_branch_procedure, 1));
+    return point_ref(call, (tarn_alteration){TARN_CREATE_BRANCH}, tarn_argument_version(call, 1));
 }
 
 const tarn_procedure tarn_create_branch_procedure = {
@@ -44,9 +44,9 @@ const tarn_procedure tarn_create_branch_procedure = {
     .run = create_branch,
 };
 
-static tarn_error *create_tag(tarn_call *call) {
-    TRY(tarn_call_require(call, &tarn_create_tag_procedure, 1));
-    return point_ref(call, (tarn_alteration){TARN_CREATE_TAG}, tarn_call_version(call, 1));
+static tarn_error *create_tag(tarn_procedure_call *call) {
+    TRY(tarn_procedure_require(call, &tarn_create_tag_procedure, 1));
+    return point_ref(call, (tarn_alteration){TARN_CREATE_TAG}, tarn_argument_version(call, 1));
 }
 
 const tarn_procedure tarn_create_tag_procedure = {
@@ -58,9 +58,9 @@ const tarn_procedure tarn_create_tag_procedure = {
     .run = create_tag,
 };
 
-static tarn_error *fast_forward(tarn_call *call) {
-    TRY(tarn_call_require(call, &tarn_fast_forward_procedure, 2));
-    tarn_as_of target = {TARN_AT_REF, .ref = tarn_call_text(call, 1)};
+static tarn_error *fast_forward(tarn_procedure_call *call) {
+    TRY(tarn_procedure_require(call, &tarn_fast_forward_procedure, 2));
+    tarn_as_of target = {TARN_AT_REF, .ref = tarn_argument_text(call, 1)};
     return point_ref(call, (tarn_alteration){TARN_FAST_FORWARD}, target);
 }
 
@@ -73,8 +73,8 @@ const tarn_procedure tarn_fast_forward_procedure = {
     .run = fast_forward,
 };
 
-static tarn_error *drop_ref(tarn_call *call) {
-    TRY(tarn_call_require(call, &tarn_drop_ref_procedure, 1));
+static tarn_error *drop_ref(tarn_procedure_call *call) {
+    TRY(tarn_procedure_require(call, &tarn_drop_ref_procedure, 1));
     return alter_named(call, (tarn_alteration){TARN_DROP_REF});
 }
 
@@ -87,9 +87,9 @@ const tarn_procedure tarn_drop_ref_procedure = {
     .run = drop_ref,
 };
 
-static tarn_error *add_constraint(tarn_call *call) {
-    TRY(tarn_call_require(call, &tarn_add_constraint_procedure, 2));
-    return alter_named(call, (tarn_alteration){TARN_ADD_CHECK, .text = tarn_call_text(call, 1)});
+static tarn_error *add_constraint(tarn_procedure_call *call) {
+    TRY(tarn_procedure_require(call, &tarn_add_constraint_procedure, 2));
+    return alter_named(call, (tarn_alteration){TARN_ADD_CHECK, .text = tarn_argument_text(call, 1)});
 }
 
 const tarn_procedure tarn_add_constraint_procedure = {
@@ -101,8 +101,8 @@ const tarn_procedure tarn_add_constraint_procedure = {
     .run = add_constraint,
 };
 
-static tarn_error *drop_constraint(tarn_call *call) {
-    TRY(tarn_call_require(call, &tarn_drop_constraint_procedure, 1));
+static tarn_error *drop_constraint(tarn_procedure_call *call) {
+    TRY(tarn_procedure_require(call, &tarn_drop_constraint_procedure, 1));
     return alter_named(call, (tarn_alteration){TARN_DROP_CHECK});
 }
 
@@ -130,13 +130,13 @@ static tarn_error *record_batch(tarn_table *table, const char *app_id, int64_t v
     return NULL;
 }
 
-static tarn_error *claim_batch(tarn_call *call) {
-    TRY(tarn_call_require(call, &tarn_claim_batch_procedure, 2));
-    const char *app_id = tarn_call_text(call, 0);
-    int64_t version = tarn_call_i64(call, 1, 0), landed = TARN_UNKNOWN;
+static tarn_error *claim_batch(tarn_procedure_call *call) {
+    TRY(tarn_procedure_require(call, &tarn_claim_batch_procedure, 2));
+    const char *app_id = tarn_argument_text(call, 0);
+    int64_t version = tarn_argument_i64(call, 1, 0), landed = TARN_UNKNOWN;
     if (version < 0) return tarn_fail(TARN_INVALID, "a batch's version cannot be negative");
     tarn_table *table;
-    TRY(tarn_call_open(call, (tarn_as_of){TARN_LATEST}, &table));
+    TRY(tarn_procedure_open(call, (tarn_as_of){TARN_LATEST}, &table));
     TRY(tarn_txn_will_write(call->txn, table));
     tarn_snapshot *base = table->change.base;
     if (base) TRY(base->format->app_version(base, call->engine, app_id, &landed));
@@ -156,12 +156,12 @@ const tarn_procedure tarn_claim_batch_procedure = {
     .run = claim_batch,
 };
 
-static tarn_error *last_batch(tarn_call *call) {
-    TRY(tarn_call_require(call, &tarn_last_batch_procedure, 1));
-    const char *app_id = tarn_call_text(call, 0);
+static tarn_error *last_batch(tarn_procedure_call *call) {
+    TRY(tarn_procedure_require(call, &tarn_last_batch_procedure, 1));
+    const char *app_id = tarn_argument_text(call, 0);
     tarn_table *table;
     int64_t version = TARN_UNKNOWN;
-    TRY(tarn_call_open(call, (tarn_as_of){TARN_LATEST}, &table));
+    TRY(tarn_procedure_open(call, (tarn_as_of){TARN_LATEST}, &table));
     tarn_snapshot *base = table->change.base;
     if (base) TRY(base->format->app_version(base, call->engine, app_id, &version));
     LOCKED(&table->lock);

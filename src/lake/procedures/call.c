@@ -23,23 +23,24 @@ const tarn_procedure *const tarn_procedures[] = {
     &tarn_audit_procedure,           NULL,
 };
 
-bool tarn_call_has(const tarn_call *call, size_t index) {
+bool tarn_argument_is_given(const tarn_procedure_call *call, size_t index) {
     return call->arguments[index].form != TARN_NULL;
 }
 
-int64_t tarn_call_i64(const tarn_call *call, size_t index, int64_t otherwise) {
-    return tarn_call_has(call, index) ? (int64_t)call->arguments[index].integer : otherwise;
+int64_t tarn_argument_i64(const tarn_procedure_call *call, size_t index, int64_t otherwise) {
+    return tarn_argument_is_given(call, index) ? (int64_t)call->arguments[index].integer : otherwise;
 }
 
-const char *tarn_call_text(const tarn_call *call, size_t index) {
-    return tarn_call_has(call, index) ? tarn_str_copy(call->arena, call->arguments[index].bytes).data : NULL;
+const char *tarn_argument_text(const tarn_procedure_call *call, size_t index) {
+    return tarn_argument_is_given(call, index) ? tarn_str_copy(call->arena, call->arguments[index].bytes).data : NULL;
 }
 
-tarn_as_of tarn_call_version(const tarn_call *call, size_t index) {
-    return (tarn_as_of){tarn_call_has(call, index) ? TARN_AT_VERSION : TARN_LATEST, tarn_call_i64(call, index, 0)};
+tarn_as_of tarn_argument_version(const tarn_procedure_call *call, size_t index) {
+    return (tarn_as_of){tarn_argument_is_given(call, index) ? TARN_AT_VERSION : TARN_LATEST,
+                        tarn_argument_i64(call, index, 0)};
 }
 
-tarn_error *tarn_call_require(const tarn_call *call, const tarn_procedure *procedure, size_t count) {
+tarn_error *tarn_procedure_require(const tarn_procedure_call *call, const tarn_procedure *procedure, size_t count) {
     for (size_t i = 0; i < count; i++) {
         tarn_value argument = call->arguments[i];
         if (argument.form == TARN_NULL || (argument.form == TARN_BYTES && !argument.bytes.size))
@@ -49,7 +50,7 @@ tarn_error *tarn_call_require(const tarn_call *call, const tarn_procedure *proce
     return NULL;
 }
 
-void tarn_call_add_row(tarn_call *call, const tarn_value *values, size_t count) {
+void tarn_procedure_add_row(tarn_procedure_call *call, const tarn_value *values, size_t count) {
     for (size_t i = 0; i < count; i++) PUSH(call->arena, &call->result, tarn_value_copy(call->arena, values[i]));
 }
 
@@ -57,19 +58,19 @@ tarn_value tarn_value_if_known(int64_t number) {
     return number == TARN_UNKNOWN ? (tarn_value){0} : tarn_value_integer(number);
 }
 
-tarn_error *tarn_call_open(tarn_call *call, tarn_as_of as_of, tarn_table **out) {
+tarn_error *tarn_procedure_open(tarn_procedure_call *call, tarn_as_of as_of, tarn_table **out) {
     return tarn_txn_open_table(call->txn, call->engine, call->name, as_of, out);
 }
 
-tarn_error *tarn_call_snapshot(tarn_call *call, tarn_as_of as_of, tarn_snapshot **out) {
+tarn_error *tarn_procedure_snapshot(tarn_procedure_call *call, tarn_as_of as_of, tarn_snapshot **out) {
     tarn_table *table;
-    TRY(tarn_call_open(call, as_of, &table));
+    TRY(tarn_procedure_open(call, as_of, &table));
     LOCKED(&table->lock);
     *out = tarn_snapshot_keep(call->arena, tarn_snapshot_retain(table->change.draft));
     return NULL;
 }
 
-static tarn_error *attempt_once(tarn_call call, tarn_attempt *attempt, void *state, int64_t *version) {
+static tarn_error *attempt_once(tarn_procedure_call call, tarn_attempt *attempt, void *state, int64_t *version) {
     SCOPED(tarn_arena) scratch = {0};
     OWNED(tarn_txn) txn = NULL;
     TRY(tarn_txn_begin(call.lake, &txn));
@@ -78,7 +79,7 @@ static tarn_error *attempt_once(tarn_call call, tarn_attempt *attempt, void *sta
 
     tarn_table *table;
     tarn_receipts receipts = {0};
-    TRY(tarn_call_open(&call, (tarn_as_of){TARN_LATEST}, &table));
+    TRY(tarn_procedure_open(&call, (tarn_as_of){TARN_LATEST}, &table));
     TRY(tarn_txn_will_write(txn, table));
     *version = table->change.base->version;
     TRY(attempt(&call, table, state));
@@ -89,7 +90,7 @@ static tarn_error *attempt_once(tarn_call call, tarn_attempt *attempt, void *sta
     return NULL;
 }
 
-tarn_error *tarn_call_alone(tarn_call *call, tarn_attempt *attempt, void *state, int64_t *version) {
+tarn_error *tarn_procedure_commit(tarn_procedure_call *call, tarn_attempt *attempt, void *state, int64_t *version) {
     if (call->in_transaction) {
         tarn_error *err = tarn_fail(TARN_INVALID, "cannot maintain table \"%s\" inside a transaction",
                                     tarn_text_join(call->arena, call->name, "."));

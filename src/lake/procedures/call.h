@@ -15,30 +15,30 @@ extern const tarn_procedure tarn_history_procedure, tarn_describe_procedure, tar
 #define NO_SLOTS ((const tarn_slot[]){{0}})
 
 /* Arguments, by position. */
-bool tarn_call_has(const tarn_call *call, size_t index);
-int64_t tarn_call_i64(const tarn_call *call, size_t index, int64_t otherwise); // a boolean too
-const char *tarn_call_text(const tarn_call *call, size_t index);               // NULL if none was given
-tarn_as_of tarn_call_version(const tarn_call *call, size_t index);             // the latest if none was given
+bool tarn_argument_is_given(const tarn_procedure_call *call, size_t index);
+int64_t tarn_argument_i64(const tarn_procedure_call *call, size_t index, int64_t otherwise); // a boolean too
+const char *tarn_argument_text(const tarn_procedure_call *call, size_t index);               // NULL if none was given
+tarn_as_of tarn_argument_version(const tarn_procedure_call *call, size_t index); // the latest if none was given
 /* Refuses a call that lacks one of its first `count` arguments. */
-tarn_error *tarn_call_require(const tarn_call *call, const tarn_procedure *procedure, size_t count);
+tarn_error *tarn_procedure_require(const tarn_procedure_call *call, const tarn_procedure *procedure, size_t count);
 
 /* Adds a row of tarn_values to the result, and copies them. */
 #define ADD_ROW(call, ...) \
-    tarn_call_add_row(call, (const tarn_value[]){__VA_ARGS__}, \
-                      sizeof((const tarn_value[]){__VA_ARGS__}) / sizeof(tarn_value))
-void tarn_call_add_row(tarn_call *call, const tarn_value *values, size_t count);
+    tarn_procedure_add_row(call, (const tarn_value[]){__VA_ARGS__}, \
+                           sizeof((const tarn_value[]){__VA_ARGS__}) / sizeof(tarn_value))
+void tarn_procedure_add_row(tarn_procedure_call *call, const tarn_value *values, size_t count);
 /* NULL for TARN_UNKNOWN. */
 tarn_value tarn_value_if_known(int64_t number);
 
-tarn_error *tarn_call_open(tarn_call *call, tarn_as_of as_of, tarn_table **out);
+tarn_error *tarn_procedure_open(tarn_procedure_call *call, tarn_as_of as_of, tarn_table **out);
 /* The table's definition in the call's transaction, held by the call's arena. */
-tarn_error *tarn_call_snapshot(tarn_call *call, tarn_as_of as_of, tarn_snapshot **out);
+tarn_error *tarn_procedure_snapshot(tarn_procedure_call *call, tarn_as_of as_of, tarn_snapshot **out);
 
 /* Runs `attempt` in a transaction of its own, and again after a conflict. It is given a copy of the call, with that
  * transaction and an arena that lasts as long. `*version` is the table's afterwards. Refuses to run after BEGIN.
  * Once it has committed, the rest of the procedure can't be interrupted. */
-typedef tarn_error *tarn_attempt(tarn_call *call, tarn_table *table, void *state);
-tarn_error *tarn_call_alone(tarn_call *call, tarn_attempt *attempt, void *state, int64_t *version);
+typedef tarn_error *tarn_attempt(tarn_procedure_call *call, tarn_table *table, void *state);
+tarn_error *tarn_procedure_commit(tarn_procedure_call *call, tarn_attempt *attempt, void *state, int64_t *version);
 
 /* An ORDER BY list that interleaves the columns' ranks among the rows of `from_sql`. */
-tarn_error *tarn_zorder_sql(tarn_call *call, const char *from_sql, tarn_sort_order columns, const char **out);
+tarn_error *tarn_zorder_sql(tarn_procedure_call *call, const char *from_sql, tarn_sort_order columns, const char **out);

@@ -15,7 +15,7 @@ typedef struct {
 } source;
 
 typedef struct {
-    tarn_call *call;
+    tarn_procedure_call *call;
     tarn_snapshot *table; // at the end of the range
     tarn_history history; // newest first, back to before the range
     source recorded;      // change files
@@ -185,14 +185,14 @@ static tarn_error *check_column_names(const tarn_snapshot *table) {
     return NULL;
 }
 
-static tarn_error *changes(tarn_call *call, const char **sql) {
+static tarn_error *changes(tarn_procedure_call *call, const char **sql) {
     tarn_table *table;
-    TRY(tarn_call_open(call, tarn_call_version(call, TO), &table));
+    TRY(tarn_procedure_open(call, tarn_argument_version(call, TO), &table));
     if (!table->change.base)
         return tarn_fail(TARN_INVALID, "table \"%s\" has no commit yet", table->change.draft->ref.name);
     feed f = {call, tarn_snapshot_keep(call->arena, tarn_snapshot_retain(table->change.base))};
 
-    int64_t from = tarn_call_i64(call, FROM, 0);
+    int64_t from = tarn_argument_i64(call, FROM, 0);
     tarn_snapshot *since;
     tarn_effects commits = {0};
     TRY(check_column_names(f.table));

@@ -11,7 +11,7 @@ enum { VERSION, DEEP };
 enum { MOST_SHOWN = 20 };
 
 typedef struct {
-    tarn_call *call;
+    tarn_procedure_call *call;
     tarn_snapshot *table;
     tarn_map faulty; // by URL
     tarn_buf report;
@@ -122,8 +122,8 @@ static tarn_error *check_data(inspection *in, const tarn_file *file) {
     if (footer.row_count <= UINT32_MAX && tarn_positions_count_range(deleted, (uint32_t)footer.row_count, UINT32_MAX))
         return tarn_fail(TARN_DAMAGED, "a row past its end is marked as deleted");
     in->rows += footer.row_count - deleted_count;
-    return tarn_call_i64(in->call, DEEP, false) ? check_values(in, &scratch, file, footer.row_count - deleted_count)
-                                                : NULL;
+    return tarn_argument_i64(in->call, DEEP, false) ? check_values(in, &scratch, file, footer.row_count - deleted_count)
+                                                    : NULL;
 }
 
 static tarn_error *verdict(inspection *in) {
@@ -138,10 +138,10 @@ static tarn_error *verdict(inspection *in) {
     return tarn_error_hint(err, "Put the files back from a copy, or restore a version that passes the check.");
 }
 
-static tarn_error *check(tarn_call *call) {
+static tarn_error *check(tarn_procedure_call *call) {
     SCOPED(tarn_arena) scratch = {0};
     tarn_table *table;
-    TRY(tarn_call_open(call, tarn_call_version(call, VERSION), &table));
+    TRY(tarn_procedure_open(call, tarn_argument_version(call, VERSION), &table));
     tarn_snapshot *snapshot = table->change.base;
     if (!snapshot) return tarn_fail(TARN_INVALID, "table \"%s\" has no commit yet", table->change.draft->ref.name);
     inspection in = {call, snapshot, .faulty = {.arena = &scratch}, .report = {.arena = &scratch}};

@@ -72,9 +72,9 @@ json_t *tarn_snapshot_describe(tarn_arena *arena, const tarn_snapshot *table, co
     return description;
 }
 
-static tarn_error *list_slices(tarn_call *call, tarn_arena *arena, tarn_as_of as_of, tarn_slices *out) {
+static tarn_error *list_slices(tarn_procedure_call *call, tarn_arena *arena, tarn_as_of as_of, tarn_slices *out) {
     tarn_table *table;
-    TRY(tarn_call_open(call, as_of, &table));
+    TRY(tarn_procedure_open(call, as_of, &table));
     return tarn_table_slices(table, call->engine, arena, NULL, out);
 }
 
@@ -83,7 +83,7 @@ static int64_t deleted_count(const tarn_slice *slice) {
     return slice->file->deleted_count + tarn_positions_count(slice->except);
 }
 
-static tarn_error *add_totals(tarn_call *call, tarn_snapshot *snapshot, json_t *description) {
+static tarn_error *add_totals(tarn_procedure_call *call, tarn_snapshot *snapshot, json_t *description) {
     SCOPED(tarn_arena) scratch = {0};
     tarn_slices slices = {0};
     int64_t size_bytes = 0, rows;
@@ -96,13 +96,13 @@ static tarn_error *add_totals(tarn_call *call, tarn_snapshot *snapshot, json_t *
     return NULL;
 }
 
-static tarn_error *describe(tarn_call *call) {
+static tarn_error *describe(tarn_procedure_call *call) {
     tarn_snapshot *snapshot;
-    TRY(tarn_call_snapshot(call, (tarn_as_of){TARN_LATEST}, &snapshot));
+    TRY(tarn_procedure_snapshot(call, (tarn_as_of){TARN_LATEST}, &snapshot));
     const char *metadata_url = NULL;
     TRY(tarn_uniform_metadata_url(snapshot, call->arena, &metadata_url));
     json_auto_t *description = tarn_snapshot_describe(call->arena, snapshot, metadata_url);
-    if (tarn_call_i64(call, 0, true)) TRY(add_totals(call, snapshot, description));
+    if (tarn_argument_i64(call, 0, true)) TRY(add_totals(call, snapshot, description));
     ADD_ROW(call, tarn_value_text(tarn_json_dump(call->arena, description)));
     return NULL;
 }
@@ -133,10 +133,10 @@ static const char *describe_partition(tarn_arena *arena, const tarn_file *file) 
     return tarn_json_dump(arena, values);
 }
 
-static tarn_error *files(tarn_call *call) {
+static tarn_error *files(tarn_procedure_call *call) {
     SCOPED(tarn_arena) scratch = {0};
     tarn_slices slices = {0};
-    TRY(list_slices(call, &scratch, tarn_call_version(call, 0), &slices));
+    TRY(list_slices(call, &scratch, tarn_argument_version(call, 0), &slices));
     EACH(slice, slices) {
         const tarn_file *file = slice->file;
         ADD_ROW(call, tarn_value_text(file->url), tarn_value_integer(file->size_bytes),

@@ -4,7 +4,7 @@
 #include "lake/procedures/call.h"
 
 /* The catalog's dropped tables, latest drop first. */
-static tarn_error *list_all(tarn_call *call, tarn_catalog **catalog, tarn_dropped_tables *out) {
+static tarn_error *list_all(tarn_procedure_call *call, tarn_catalog **catalog, tarn_dropped_tables *out) {
     *catalog = (tarn_catalog *)tarn_lake_catalog(call->lake);
     if (!(*catalog)->ops->list_dropped) return tarn_keeps_no_dropped_tables();
     return (*catalog)->ops->list_dropped(*catalog, call->arena, out);
@@ -18,7 +18,7 @@ static tarn_value time_value(int64_t ms) {
     return tarn_value_integer((__int128)ms * 1000);
 }
 
-static tarn_error *list(tarn_call *call) {
+static tarn_error *list(tarn_procedure_call *call) {
     tarn_catalog *catalog = NULL;
     tarn_dropped_tables all = {0};
     TRY(list_all(call, &catalog, &all));
@@ -32,7 +32,7 @@ static tarn_error *list(tarn_call *call) {
 }
 
 /* Those of the call's name, or the one of them with this id, latest drop first. There is at least one. */
-static tarn_error *find(tarn_call *call, const char *verb, const char *id, tarn_catalog **catalog,
+static tarn_error *find(tarn_procedure_call *call, const char *verb, const char *id, tarn_catalog **catalog,
                         tarn_dropped_tables *out) {
     if (call->in_transaction)
         return tarn_fail(TARN_INVALID, "cannot %s a table inside a transaction: a rollback wouldn't undo that", verb);
@@ -49,21 +49,22 @@ static tarn_error *find(tarn_call *call, const char *verb, const char *id, tarn_
 }
 
 /* A single part stays in the table's schema, as in ALTER TABLE … RENAME TO. */
-static tarn_error *read_new_name(tarn_call *call, const char *typed, tarn_strings old_name, tarn_strings *out) {
+static tarn_error *read_new_name(tarn_procedure_call *call, const char *typed, tarn_strings old_name,
+                                 tarn_strings *out) {
     *out = old_name;
     if (typed) TRY(tarn_sql_parse_name(call->arena, typed, out));
     if (typed && out->count == 1) *out = tarn_name_child(call->arena, tarn_name_parent(old_name), out->items[0]);
     return NULL;
 }
 
-static tarn_error *undrop(tarn_call *call) {
+static tarn_error *undrop(tarn_procedure_call *call) {
     enum { NEW_NAME, ID };
     tarn_catalog *catalog = NULL;
     tarn_dropped_tables found = {0};
     tarn_strings name = {0};
-    TRY(find(call, "undrop", tarn_call_text(call, ID), &catalog, &found));
+    TRY(find(call, "undrop", tarn_argument_text(call, ID), &catalog, &found));
     const tarn_dropped_table *latest = found.items;
-    TRY(read_new_name(call, tarn_call_text(call, NEW_NAME), latest->name, &name));
+    TRY(read_new_name(call, tarn_argument_text(call, NEW_NAME), latest->name, &name));
     tarn_error *err = catalog->ops->undrop(catalog, latest, name);
     if (err && err->code == TARN_EXISTS) return tarn_error_hint(err, "Give it another name, with --as or new_name.");
     TRY(err);
@@ -71,10 +72,10 @@ static tarn_error *undrop(tarn_call *call) {
     return NULL;
 }
 
-static tarn_error *purge(tarn_call *call) {
+static tarn_error *purge(tarn_procedure_call *call) {
     tarn_catalog *catalog = NULL;
     tarn_dropped_tables found = {0};
-    TRY(find(call, "purge", tarn_call_text(call, 0), &catalog, &found));
+    TRY(find(call, "purge", tarn_argument_text(call, 0), &catalog, &found));
     EACH(table, found) {
         TRY(catalog->ops->purge(catalog, table));
         ADD_ROW(call, tarn_value_text(tarn_name_as_typed(call->arena, table->name)), tarn_value_text(table->id));

@@ -5,7 +5,7 @@
 
 enum { PRIVILEGE, GRANTEE };
 
-static tarn_error *find_table(tarn_call *call, tarn_catalog **catalog, tarn_strings *out) {
+static tarn_error *find_table(tarn_procedure_call *call, tarn_catalog **catalog, tarn_strings *out) {
     *catalog = (tarn_catalog *)tarn_lake_catalog(call->lake);
     const char *name = tarn_text_join(call->arena, call->name, ".");
     if (!(*catalog)->ops->grants)
@@ -18,7 +18,7 @@ static tarn_error *find_table(tarn_call *call, tarn_catalog **catalog, tarn_stri
     return NULL;
 }
 
-static tarn_error *list(tarn_call *call) {
+static tarn_error *list(tarn_procedure_call *call) {
     tarn_catalog *catalog;
     tarn_strings table = {0};
     tarn_properties grants;
@@ -28,26 +28,26 @@ static tarn_error *list(tarn_call *call) {
     return NULL;
 }
 
-static tarn_error *change(tarn_call *call, bool is_granted) {
+static tarn_error *change(tarn_procedure_call *call, bool is_granted) {
     tarn_catalog *catalog;
     tarn_strings table = {0};
-    TRY(tarn_call_require(call, is_granted ? &tarn_grant_procedure : &tarn_revoke_procedure, 2));
+    TRY(tarn_procedure_require(call, is_granted ? &tarn_grant_procedure : &tarn_revoke_procedure, 2));
     if (call->in_transaction)
         return tarn_fail(TARN_INVALID, "cannot change grants inside a transaction: a rollback wouldn't undo that");
     TRY(find_table(call, &catalog, &table));
-    char *privilege = tarn_text_copy(call->arena, tarn_call_text(call, PRIVILEGE));
+    char *privilege = tarn_text_copy(call->arena, tarn_argument_text(call, PRIVILEGE));
     for (char *c = privilege; *c; c++) *c = (char)toupper((unsigned char)*c);
-    tarn_property grant = {privilege, tarn_call_text(call, GRANTEE)};
+    tarn_property grant = {privilege, tarn_argument_text(call, GRANTEE)};
     TRY(catalog->ops->set_grant(catalog, table, grant, is_granted));
     ADD_ROW(call, tarn_value_text(grant.key), tarn_value_text(grant.value));
     return NULL;
 }
 
-static tarn_error *grant(tarn_call *call) {
+static tarn_error *grant(tarn_procedure_call *call) {
     return change(call, true);
 }
 
-static tarn_error *take_back(tarn_call *call) {
+static tarn_error *take_back(tarn_procedure_call *call) {
     return change(call, false);
 }
 

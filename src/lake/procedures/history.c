@@ -8,7 +8,8 @@
 #include <inttypes.h>
 
 /* A Delta commit's file names whomever its client chose. Tarn's catalog knows which principal sent it. */
-static tarn_error *name_committers(tarn_call *call, const tarn_table *table, tarn_arena *arena, tarn_history entries) {
+static tarn_error *name_committers(tarn_procedure_call *call, const tarn_table *table, tarn_arena *arena,
+                                   tarn_history entries) {
     tarn_catalog *catalog = (tarn_catalog *)tarn_lake_catalog(call->lake);
     if (table->entry.format != &tarn_delta_format || !catalog->ops->administer || !entries.count) return NULL;
     tarn_property arguments[] = {
@@ -32,16 +33,16 @@ static tarn_error *name_committers(tarn_call *call, const tarn_table *table, tar
     return NULL;
 }
 
-static tarn_error *history(tarn_call *call) {
-    if (tarn_call_i64(call, 0, 0) < 0) return tarn_fail(TARN_INVALID, "the limit cannot be negative");
+static tarn_error *history(tarn_procedure_call *call) {
+    if (tarn_argument_i64(call, 0, 0) < 0) return tarn_fail(TARN_INVALID, "the limit cannot be negative");
     tarn_table *table;
-    TRY(tarn_call_open(call, (tarn_as_of){TARN_LATEST}, &table));
+    TRY(tarn_procedure_open(call, (tarn_as_of){TARN_LATEST}, &table));
     tarn_snapshot *committed = table->change.base;
     if (!committed) return NULL;
 
     SCOPED(tarn_arena) scratch = {0};
     tarn_history entries = {0};
-    TRY(committed->format->history(committed, &scratch, tarn_call_i64(call, 0, TARN_UNKNOWN), &entries));
+    TRY(committed->format->history(committed, &scratch, tarn_argument_i64(call, 0, TARN_UNKNOWN), &entries));
     TRY(name_committers(call, table, &scratch, entries));
     EACH(entry, entries) {
         json_auto_t *details = tarn_json_from_properties(&entry->details);
@@ -64,9 +65,9 @@ const tarn_procedure tarn_history_procedure = {
     .run = history,
 };
 
-static tarn_error *refs(tarn_call *call) {
+static tarn_error *refs(tarn_procedure_call *call) {
     tarn_snapshot *snapshot;
-    TRY(tarn_call_snapshot(call, (tarn_as_of){TARN_LATEST}, &snapshot));
+    TRY(tarn_procedure_snapshot(call, (tarn_as_of){TARN_LATEST}, &snapshot));
     tarn_named_versions names = snapshot->format->named_versions(snapshot, call->arena);
     EACH(ref, names) {
         ADD_ROW(call, tarn_value_text(ref->name), tarn_value_text(ref->is_branch ? "branch" : "tag"),

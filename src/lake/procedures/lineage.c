@@ -9,12 +9,12 @@ static tarn_value end_text(tarn_arena *arena, const tarn_dataset *end) {
     return tarn_value_text(end->catalog ? tarn_text_format(arena, "%s.%s", end->catalog, name) : name);
 }
 
-static tarn_error *lineage(tarn_call *call) {
-    int64_t depth = tarn_call_i64(call, 0, TARN_MAX_TRACE_DEPTH);
+static tarn_error *lineage(tarn_procedure_call *call) {
+    int64_t depth = tarn_argument_i64(call, 0, TARN_MAX_TRACE_DEPTH);
     if (depth < 1 || depth > TARN_MAX_TRACE_DEPTH)
         return tarn_fail(TARN_INVALID, "the depth must be from 1 to %d", TARN_MAX_TRACE_DEPTH);
     tarn_table *table;
-    TRY(tarn_call_open(call, (tarn_as_of){TARN_LATEST}, &table));
+    TRY(tarn_procedure_open(call, (tarn_as_of){TARN_LATEST}, &table));
     tarn_catalog *catalog = (tarn_catalog *)tarn_lake_catalog(call->lake);
     if (!catalog->ops->trace) return tarn_no_lineage(&table->entry);
 

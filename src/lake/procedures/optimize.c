@@ -48,9 +48,9 @@ static tarn_error *parse_order(tarn_arena *arena, const tarn_schema *schema, con
     return tarn_terms_resolve(arena, schema, terms, out);
 }
 
-static tarn_error *make_plan(tarn_call *call, tarn_snapshot *table, plan *out) {
-    const char *sort_by = tarn_call_text(call, SORT_BY), *zorder_by = tarn_call_text(call, ZORDER_BY);
-    *out = (plan){table, tarn_call_i64(call, TARGET_SIZE, table->rules.target_file_bytes)};
+static tarn_error *make_plan(tarn_procedure_call *call, tarn_snapshot *table, plan *out) {
+    const char *sort_by = tarn_argument_text(call, SORT_BY), *zorder_by = tarn_argument_text(call, ZORDER_BY);
+    *out = (plan){table, tarn_argument_i64(call, TARGET_SIZE, table->rules.target_file_bytes)};
     if (out->target_bytes <= 0) return tarn_fail(TARN_INVALID, "target_size must be a positive number of bytes");
     if (sort_by && zorder_by) return tarn_fail(TARN_INVALID, "tarn_optimize takes sort_by or zorder_by, not both");
     TRY(parse_order(call->arena, &table->schema, sort_by ?: zorder_by, &out->order));
@@ -60,11 +60,11 @@ static tarn_error *make_plan(tarn_call *call, tarn_snapshot *table, plan *out) {
     return NULL;
 }
 
-static const char *from_sql(tarn_call *call, const plan *p, tarn_slices slices) {
+static const char *from_sql(tarn_procedure_call *call, const plan *p, tarn_slices slices) {
     return tarn_scan_slices_sql(call->arena, p->table, &p->table->schema, slices);
 }
 
-static tarn_error *keep_matching(tarn_call *call, const plan *p, const char *condition, tarn_slices *slices) {
+static tarn_error *keep_matching(tarn_procedure_call *call, const plan *p, const char *condition, tarn_slices *slices) {
     OWNED(tarn_rows) rows = NULL;
     const char *sql = tarn_text_format(
         call->arena, "SELECT DISTINCT " TARN_FILE_COLUMN "::BIGINT FROM %s WHERE (%s\n) ORDER BY 1 ASC",
@@ -79,8 +79,8 @@ static tarn_error *keep_matching(tarn_call *call, const plan *p, const char *con
     return NULL;
 }
 
-static tarn_error *skip_or_adopt_outside_files(tarn_call *call, plan *p, tarn_slices *slices) {
-    bool adopts = tarn_call_i64(call, ADOPT_FILES, false);
+static tarn_error *skip_or_adopt_outside_files(tarn_procedure_call *call, plan *p, tarn_slices *slices) {
+    bool adopts = tarn_argument_i64(call, ADOPT_FILES, false);
     const char *skipped = NULL;
     tarn_slices kept = {0};
     p->adopted.arena = call->arena;
@@ -139,7 +139,7 @@ static groups group_candidates(tarn_arena *arena, const plan *p, tarn_slices sli
     return all;
 }
 
-static tarn_error *order_sql(tarn_call *call, const plan *p, tarn_slices slices, const char **out) {
+static tarn_error *order_sql(tarn_procedure_call *call, const plan *p, tarn_slices slices, const char **out) {
     if (p->interleaves) return tarn_zorder_sql(call, from_sql(call, p, slices), p->order, out);
     tarn_strings terms = {0};
     EACH(term, p->order) {
@@ -156,7 +156,7 @@ static total total_of(tarn_files files) {
     return sum;
 }
 
-static tarn_error *compact_data(tarn_call *call, tarn_table *table, void *out) {
+static tarn_error *compact_data(tarn_procedure_call *call, tarn_table *table, void *out) {
     plan p;
     tarn_slices slices = {0};
     TRY(tarn_txn_permit(call->txn, table, TARN_REARRANGE_FILES));
@@ -164,7 +164,7 @@ static tarn_error *compact_data(tarn_call *call, tarn_table *table, void *out) {
     TRY(tarn_table_slices(table, call->engine, call->arena, NULL, &slices));
     TRY(skip_or_adopt_outside_files(call, &p, &slices));
     table->entry.guards_outside_files = false; // those that are left are adopted
-    if (tarn_call_has(call, WHERE)) TRY(keep_matching(call, &p, tarn_call_text(call, WHERE), &slices));
+    if (tarn_argument_is_given(call, WHERE)) TRY(keep_matching(call, &p, tarn_argument_text(call, WHERE), &slices));
 
     table->change.rearranges = true;
     groups candidates = group_candidates(call->arena, &p, slices);
@@ -180,17 +180,17 @@ static tarn_error *compact_data(tarn_call *call, tarn_table *table, void *out) {
     return NULL;
 }
 
-static tarn_error *compact_metadata(tarn_call *call, tarn_table *table, void *state) {
+static tarn_error *compact_metadata(tarn_procedure_call *call, tarn_table *table, void *state) {
     (void)state;
     table->change.rearranges = true;
     return tarn_txn_alter(call->txn, call->engine, table, &(tarn_alteration){TARN_COMPACT_METADATA});
 }
 
-static tarn_error *optimize(tarn_call *call) {
+static tarn_error *optimize(tarn_procedure_call *call) {
     report done = {0};
     int64_t version;
-    TRY(tarn_call_alone(call, compact_data, &done, &version));
-    TRY(tarn_call_alone(call, compact_metadata, NULL, &version));
+    TRY(tarn_procedure_commit(call, compact_data, &done, &version));
+    TRY(tarn_procedure_commit(call, compact_metadata, NULL, &version));
     ADD_ROW(call, tarn_value_integer(version), tarn_value_integer(done.removed.files),
             tarn_value_integer(done.added.files), tarn_value_integer(done.removed.size_bytes),
             tarn_value_integer(done.added.size_bytes));

@@ -114,8 +114,8 @@ typedef struct {
     LIST(const tarn_field *) fields;
 } request;
 
-static tarn_error *deleted_positions(tarn_call *call, tarn_arena *arena, const request *wanted, const tarn_slice *slice,
-                                     tarn_strings *out) {
+static tarn_error *deleted_positions(tarn_procedure_call *call, tarn_arena *arena, const request *wanted,
+                                     const tarn_slice *slice, tarn_strings *out) {
     const tarn_positions *in_metadata;
     tarn_positions *deleted = tarn_positions_new(arena);
     TRY(tarn_deleted_rows(wanted->snapshot, call->engine, arena, slice->file, &in_metadata));
@@ -127,7 +127,7 @@ static tarn_error *deleted_positions(tarn_call *call, tarn_arena *arena, const r
     return NULL;
 }
 
-static tarn_error *add_file(tarn_call *call, const request *wanted, const tarn_slice *slice,
+static tarn_error *add_file(tarn_procedure_call *call, const request *wanted, const tarn_slice *slice,
                             const tarn_parquet_footer *footer) {
     SCOPED(tarn_arena) scratch = {0};
     const tarn_file *file = slice->file;
@@ -171,7 +171,7 @@ static tarn_error *read_footer(void *context, size_t i) {
     return tarn_parquet_read_footer(batch->store, &batch->arenas[i], file->url, file->size_bytes, &batch->footers[i]);
 }
 
-static tarn_error *add_files(tarn_call *call, const request *wanted, tarn_slices slices) {
+static tarn_error *add_files(tarn_procedure_call *call, const request *wanted, tarn_slices slices) {
     const tarn_table_ref *ref = &wanted->snapshot->ref;
     size_t width = tarn_url_is_local(ref->location) ? 1 : FOOTERS_AT_ONCE;
     for (size_t first = 0; first < slices.count; first += width) {
@@ -184,14 +184,16 @@ static tarn_error *add_files(tarn_call *call, const request *wanted, tarn_slices
     return NULL;
 }
 
-static tarn_as_of read_as_of(const tarn_call *call) {
-    if (tarn_call_has(call, REF)) return (tarn_as_of){TARN_AT_REF, .ref = tarn_call_text(call, REF)};
-    if (tarn_call_has(call, SNAPSHOT)) return (tarn_as_of){TARN_AT_SNAPSHOT, tarn_call_i64(call, SNAPSHOT, 0)};
-    if (tarn_call_has(call, TIMESTAMP)) return (tarn_as_of){TARN_AT_TIME, tarn_call_i64(call, TIMESTAMP, 0)};
-    return tarn_call_version(call, VERSION);
+static tarn_as_of read_as_of(const tarn_procedure_call *call) {
+    if (tarn_argument_is_given(call, REF)) return (tarn_as_of){TARN_AT_REF, .ref = tarn_argument_text(call, REF)};
+    if (tarn_argument_is_given(call, SNAPSHOT))
+        return (tarn_as_of){TARN_AT_SNAPSHOT, tarn_argument_i64(call, SNAPSHOT, 0)};
+    if (tarn_argument_is_given(call, TIMESTAMP))
+        return (tarn_as_of){TARN_AT_TIME, tarn_argument_i64(call, TIMESTAMP, 0)};
+    return tarn_argument_version(call, VERSION);
 }
 
-static tarn_error *read_columns(tarn_call *call, request *wanted) {
+static tarn_error *read_columns(tarn_procedure_call *call, request *wanted) {
     json_auto_t *names = NULL;
     TRY(tarn_json_parse(call->arguments[COLUMNS].bytes, &names));
     for (size_t i = 0; i < json_array_size(names); i++) {
@@ -203,21 +205,21 @@ static tarn_error *read_columns(tarn_call *call, request *wanted) {
     return NULL;
 }
 
-static tarn_error *plan(tarn_call *call) {
+static tarn_error *plan(tarn_procedure_call *call) {
     SCOPED(tarn_arena) scratch = {0};
     request wanted = {0};
-    TRY(tarn_call_require(call, &tarn_plan_procedure, 1));
-    TRY(tarn_call_snapshot(call, read_as_of(call), &wanted.snapshot));
+    TRY(tarn_procedure_require(call, &tarn_plan_procedure, 1));
+    TRY(tarn_procedure_snapshot(call, read_as_of(call), &wanted.snapshot));
     const tarn_table_ref *ref = &wanted.snapshot->ref;
     if (!tarn_store_can_lend(ref->location)) return refuse("table", ref->name, "it is neither local nor in S3");
     TRY(read_columns(call, &wanted));
 
     json_auto_t *filter = NULL;
-    if (tarn_call_has(call, FILTER)) TRY(tarn_json_parse(call->arguments[FILTER].bytes, &filter));
+    if (tarn_argument_is_given(call, FILTER)) TRY(tarn_json_parse(call->arguments[FILTER].bytes, &filter));
     const tarn_predicate *predicate = read_filter(&scratch, &wanted.snapshot->schema, filter);
     tarn_table *table;
     tarn_slices slices;
-    TRY(tarn_call_open(call, read_as_of(call), &table));
+    TRY(tarn_procedure_open(call, read_as_of(call), &table));
     TRY(tarn_table_slices(table, call->engine, &scratch, tarn_predicate_copy(&scratch, predicate), &slices));
     return add_files(call, &wanted, slices);
 }

@@ -9,7 +9,7 @@
 #include "lake/write/outside_files.h"
 #include "parquet/overflow.h"
 
-static tarn_error *count_misread(tarn_call *call, tarn_snapshot *table, tarn_slice original, tarn_slice copy,
+static tarn_error *count_misread(tarn_procedure_call *call, tarn_snapshot *table, tarn_slice original, tarn_slice copy,
                                  int64_t *out) {
     SCOPED(tarn_arena) scratch = {0};
     const char *sql = tarn_text_format(
@@ -19,7 +19,8 @@ static tarn_error *count_misread(tarn_call *call, tarn_snapshot *table, tarn_sli
     return tarn_engine_i64(call->engine, sql, out);
 }
 
-static tarn_error *move_rows(tarn_call *call, tarn_table *table, const tarn_file *file, const tarn_file *copy) {
+static tarn_error *move_rows(tarn_procedure_call *call, tarn_table *table, const tarn_file *file,
+                             const tarn_file *copy) {
     SCOPED(tarn_outcome) outcome = {0};
     tarn_snapshot *snapshot = table->change.base;
     const tarn_positions *deleted;
@@ -27,9 +28,9 @@ static tarn_error *move_rows(tarn_call *call, tarn_table *table, const tarn_file
     tarn_slices slices = {0};
     PUSH(call->arena, &slices, (tarn_slice){.file = copy, .except = deleted});
     TRY(count_misread(call, snapshot, (tarn_slice){.file = file}, slices.items[0], &outcome.counts.updated));
-    tarn_write write = {.snapshot = snapshot,
-                        .rows_sql = tarn_moved_rows_sql(call->arena, snapshot, slices),
-                        .kind = TARN_WRITE_MOVED_ROWS};
+    tarn_file_write write = {.snapshot = snapshot,
+                             .rows_sql = tarn_moved_rows_sql(call->arena, snapshot, slices),
+                             .kind = TARN_WRITE_MOVED_ROWS};
     TRY(tarn_write_run(&write, table, call->engine, &outcome.arena, &outcome.added));
     PUSH(&outcome.arena, &outcome.removed, file);
     outcome.counts.copied = tarn_files_row_count(outcome.added) - outcome.counts.updated;
@@ -37,7 +38,7 @@ static tarn_error *move_rows(tarn_call *call, tarn_table *table, const tarn_file
     return NULL;
 }
 
-static tarn_error *repair_file(tarn_call *call, tarn_table *table, const tarn_file *file) {
+static tarn_error *repair_file(tarn_procedure_call *call, tarn_table *table, const tarn_file *file) {
     TRY(tarn_interrupt_check());
     SCOPED(tarn_arena) scratch = {0};
     const tarn_snapshot *snapshot = table->change.base;
@@ -58,7 +59,7 @@ static tarn_error *repair_file(tarn_call *call, tarn_table *table, const tarn_fi
 }
 
 /* The commit counts as a change of data: whoever follows the table's changes has seen the wrong values. */
-static tarn_error *attempt_repair(tarn_call *call, tarn_table *table, void *file_count) {
+static tarn_error *attempt_repair(tarn_procedure_call *call, tarn_table *table, void *file_count) {
     tarn_slices slices = {0};
     TRY(tarn_table_slices(table, call->engine, call->arena, NULL, &slices));
     EACH(slice, slices) TRY_CTX(repair_file(call, table, slice->file), "repairing file \"%s\"", slice->file->url);
@@ -67,10 +68,10 @@ static tarn_error *attempt_repair(tarn_call *call, tarn_table *table, void *file
     return NULL;
 }
 
-static tarn_error *repair(tarn_call *call) {
+static tarn_error *repair(tarn_procedure_call *call) {
     size_t file_count = 0;
     int64_t version;
-    TRY(tarn_call_alone(call, attempt_repair, &file_count, &version));
+    TRY(tarn_procedure_commit(call, attempt_repair, &file_count, &version));
     ADD_ROW(call, tarn_value_integer(version), tarn_value_integer(file_count));
     return NULL;
 }

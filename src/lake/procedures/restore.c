@@ -11,7 +11,7 @@
 enum { VERSION, TIMESTAMP };
 
 /* Vacuum may have taken files that only the older version needs. */
-static tarn_error *check_restorable(tarn_call *call, tarn_snapshot *current, tarn_snapshot *target) {
+static tarn_error *check_restorable(tarn_procedure_call *call, tarn_snapshot *current, tarn_snapshot *target) {
     tarn_objects present = {0}, needed = {0};
     TRY(current->format->needed_files(current, call->engine, call->arena, TARN_UNKNOWN, &present));
     TRY(target->format->needed_files(target, call->engine, call->arena, TARN_UNKNOWN, &needed));
@@ -35,8 +35,8 @@ static tarn_error *check_restorable(tarn_call *call, tarn_snapshot *current, tar
 
 /* A snapshot that was made on a branch became the table's later, if ever, than the time that the history shows for it.
  * That time still names it. */
-static tarn_error *as_of_time(tarn_call *call, tarn_snapshot *current, tarn_as_of *out) {
-    *out = (tarn_as_of){TARN_AT_TIME, tarn_call_i64(call, TIMESTAMP, 0)};
+static tarn_error *as_of_time(tarn_procedure_call *call, tarn_snapshot *current, tarn_as_of *out) {
+    *out = (tarn_as_of){TARN_AT_TIME, tarn_argument_i64(call, TIMESTAMP, 0)};
     if (current->snapshot_id == TARN_UNKNOWN) return NULL;
     tarn_history history;
     TRY(current->format->history(current, call->arena, TARN_UNKNOWN, &history));
@@ -48,11 +48,11 @@ static tarn_error *as_of_time(tarn_call *call, tarn_snapshot *current, tarn_as_o
     return NULL;
 }
 
-static tarn_error *attempt_restore(tarn_call *call, tarn_table *table, void *restored_version) {
-    tarn_as_of as_of = tarn_call_version(call, VERSION);
-    if (tarn_call_has(call, TIMESTAMP)) TRY(as_of_time(call, table->change.base, &as_of));
+static tarn_error *attempt_restore(tarn_procedure_call *call, tarn_table *table, void *restored_version) {
+    tarn_as_of as_of = tarn_argument_version(call, VERSION);
+    if (tarn_argument_is_given(call, TIMESTAMP)) TRY(as_of_time(call, table->change.base, &as_of));
     tarn_snapshot *target;
-    TRY(tarn_call_snapshot(call, as_of, &target));
+    TRY(tarn_procedure_snapshot(call, as_of, &target));
     *(int64_t *)restored_version = target->version;
     TRY(check_restorable(call, table->change.base, target));
     TRY(tarn_txn_alter(call->txn, call->engine, table, &(tarn_alteration){TARN_RESTORE, .target = target}));
@@ -68,11 +68,11 @@ static tarn_error *attempt_restore(tarn_call *call, tarn_table *table, void *res
     return NULL;
 }
 
-static tarn_error *restore(tarn_call *call) {
-    if (tarn_call_has(call, VERSION) == tarn_call_has(call, TIMESTAMP))
+static tarn_error *restore(tarn_procedure_call *call) {
+    if (tarn_argument_is_given(call, VERSION) == tarn_argument_is_given(call, TIMESTAMP))
         return tarn_fail(TARN_INVALID, "tarn_restore needs either a version or a timestamp");
     int64_t version, restored_version = TARN_UNKNOWN;
-    TRY(tarn_call_alone(call, attempt_restore, &restored_version, &version));
+    TRY(tarn_procedure_commit(call, attempt_restore, &restored_version, &version));
     ADD_ROW(call, tarn_value_integer(version), tarn_value_integer(restored_version));
     return NULL;
 }

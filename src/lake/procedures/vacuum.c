@@ -28,13 +28,14 @@ typedef struct {
     tarn_objects garbage;
 } sweep;
 
-static tarn_error *choose_cutoff(tarn_call *call, tarn_snapshot *table, sweep *state) {
+static tarn_error *choose_cutoff(tarn_procedure_call *call, tarn_snapshot *table, sweep *state) {
     int64_t safe_ms;
     TRY(table->format->retention_ms(table, &safe_ms));
     double retain_ms =
-        tarn_call_has(call, RETAIN_HOURS) ? call->arguments[RETAIN_HOURS].real * HOUR_MS : (double)safe_ms;
+        tarn_argument_is_given(call, RETAIN_HOURS) ? call->arguments[RETAIN_HOURS].real * HOUR_MS : (double)safe_ms;
     if (isnan(retain_ms) || retain_ms < 0) return tarn_fail(TARN_INVALID, "retain_hours must be zero or more");
-    if (retain_ms < (double)safe_ms && !tarn_call_i64(call, FORCE, false) && !tarn_call_i64(call, DRY_RUN, false)) {
+    if (retain_ms < (double)safe_ms && !tarn_argument_i64(call, FORCE, false) &&
+        !tarn_argument_i64(call, DRY_RUN, false)) {
         tarn_error *err = tarn_fail(TARN_INVALID, "cannot vacuum table \"%s\" with less than its retention of %g hours",
                                     table->ref.name, (double)safe_ms / HOUR_MS);
         return tarn_error_hint(err, "If no query still reads an older version, add force.");
@@ -57,7 +58,7 @@ static tarn_map protected_files(tarn_arena *arena, tarn_objects needed, tarn_obj
     return urls_and_names;
 }
 
-static tarn_error *find_garbage(tarn_call *call, tarn_snapshot *table, sweep *state) {
+static tarn_error *find_garbage(tarn_procedure_call *call, tarn_snapshot *table, sweep *state) {
     tarn_store *store = table->ref.store;
     const char *folder = tarn_url_normalize(call->arena, table->ref.location);
     tarn_objects listed = {0}, needed = {0};
@@ -82,7 +83,7 @@ static tarn_error *find_garbage(tarn_call *call, tarn_snapshot *table, sweep *st
             PUSH(call->arena, &abandoned, *file);
     }
     if (tarn_uniform_is_enabled(table))
-        tarn_iceberg_mirror_garbage(state->arena, folder, listed, state->cutoff_ms, &state->garbage);
+        tarn_iceberg_uniform_garbage(state->arena, folder, listed, state->cutoff_ms, &state->garbage);
     tarn_error *err = abandoned.count && table->format->check_alone ? table->format->check_alone(table, unnamed) : NULL;
     if (err && err->code == TARN_EXISTS) {
         tarn_warn_error(
@@ -95,14 +96,14 @@ static tarn_error *find_garbage(tarn_call *call, tarn_snapshot *table, sweep *st
 }
 
 /* As if the old versions had expired. */
-static tarn_error *foresee_garbage(tarn_call *call, tarn_snapshot *table, sweep *state) {
+static tarn_error *foresee_garbage(tarn_procedure_call *call, tarn_snapshot *table, sweep *state) {
     OWNED(tarn_snapshot) draft = NULL;
     TRY(table->format->alter(table, call->engine, &(tarn_alteration){TARN_EXPIRE, .before_ms = state->cutoff_ms},
                              &draft));
     return find_garbage(call, draft, state);
 }
 
-static tarn_error *expire(tarn_call *call, tarn_table *table, void *argument) {
+static tarn_error *expire(tarn_procedure_call *call, tarn_table *table, void *argument) {
     sweep *state = argument;
     tarn_snapshot *snapshot = table->change.base;
     TRY(tarn_txn_permit(call->txn, table, TARN_REMOVE_FILES));
@@ -114,7 +115,7 @@ static tarn_error *expire(tarn_call *call, tarn_table *table, void *argument) {
     TRY(err);
     EACH(file, ever_needed)
         tarn_map_put(&state->committed, tarn_str_of(tarn_url_normalize(state->arena, file->url)), state);
-    if (tarn_call_i64(call, DRY_RUN, false)) return foresee_garbage(call, snapshot, state);
+    if (tarn_argument_i64(call, DRY_RUN, false)) return foresee_garbage(call, snapshot, state);
     return tarn_txn_alter(call->txn, call->engine, table,
                           &(tarn_alteration){TARN_EXPIRE, .before_ms = state->cutoff_ms});
 }
@@ -128,7 +129,7 @@ static bool is_disk_full(const tarn_error *err) {
 
 /* Expiring versions is a commit, which needs space. So the data files that only they need go first. Their metadata
  * stays, for the commit to read. */
-static tarn_error *make_room(tarn_call *call, tarn_table *table, void *argument) {
+static tarn_error *make_room(tarn_procedure_call *call, tarn_table *table, void *argument) {
     sweep *state = argument, foreseen = *state;
     tarn_snapshot *snapshot = table->change.base;
     TRY(foresee_garbage(call, snapshot, &foreseen));
@@ -141,7 +142,7 @@ static tarn_error *make_room(tarn_call *call, tarn_table *table, void *argument)
     return snapshot->ref.store->ops->remove(snapshot->ref.store, urls);
 }
 
-static tarn_error *remove_garbage(tarn_call *call, tarn_table *table, void *argument) {
+static tarn_error *remove_garbage(tarn_procedure_call *call, tarn_table *table, void *argument) {
     sweep *state = argument;
     tarn_snapshot *snapshot = table->change.base;
     TRY(find_garbage(call, snapshot, state));
@@ -152,19 +153,19 @@ static tarn_error *remove_garbage(tarn_call *call, tarn_table *table, void *argu
     return NULL;
 }
 
-static tarn_error *vacuum(tarn_call *call) {
+static tarn_error *vacuum(tarn_procedure_call *call) {
     SCOPED(tarn_arena) scratch = {0};
     sweep state = {.arena = &scratch, .now_ms = tarn_time_now_ms(), .committed = {.arena = &scratch}};
     int64_t version;
     // Versions are forgotten before their files go, so that a crash between the two leaves only garbage.
-    tarn_error *err = tarn_call_alone(call, expire, &state, &version);
-    if (is_disk_full(err) && !tarn_call_i64(call, DRY_RUN, false)) {
+    tarn_error *err = tarn_procedure_commit(call, expire, &state, &version);
+    if (is_disk_full(err) && !tarn_argument_i64(call, DRY_RUN, false)) {
         tarn_error_free(err);
-        TRY(tarn_call_alone(call, make_room, &state, &version));
-        err = tarn_call_alone(call, expire, &state, &version);
+        TRY(tarn_procedure_commit(call, make_room, &state, &version));
+        err = tarn_procedure_commit(call, expire, &state, &version);
     }
     TRY(err);
-    if (!tarn_call_i64(call, DRY_RUN, false)) TRY(tarn_call_alone(call, remove_garbage, &state, &version));
+    if (!tarn_argument_i64(call, DRY_RUN, false)) TRY(tarn_procedure_commit(call, remove_garbage, &state, &version));
     EACH(file, state.garbage) ADD_ROW(call, tarn_value_text(file->url), tarn_value_integer(file->size_bytes));
     return NULL;
 }
@@ -178,7 +179,7 @@ const tarn_procedure tarn_vacuum_procedure = {
     .run = vacuum,
 };
 
-static tarn_error *write_checkpoint(tarn_call *call, tarn_table *table, void *state) {
+static tarn_error *write_checkpoint(tarn_procedure_call *call, tarn_table *table, void *state) {
     (void)state;
     TRY(tarn_txn_permit(call->txn, table, TARN_REMOVE_FILES));
     tarn_snapshot *snapshot = table->change.base;
@@ -186,9 +187,9 @@ static tarn_error *write_checkpoint(tarn_call *call, tarn_table *table, void *st
     return tarn_uniform_follow(snapshot, call->engine, (tarn_files){0}); // another writer may have left it behind
 }
 
-static tarn_error *checkpoint(tarn_call *call) {
+static tarn_error *checkpoint(tarn_procedure_call *call) {
     int64_t version;
-    TRY(tarn_call_alone(call, write_checkpoint, NULL, &version));
+    TRY(tarn_procedure_commit(call, write_checkpoint, NULL, &version));
     ADD_ROW(call, tarn_value_integer(version));
     return NULL;
 }

@@ -13,7 +13,8 @@ typedef struct {
     size_t index, of;             // among the columns
 } dimension;
 
-static tarn_error *find_quantiles(tarn_call *call, const char *from_sql, dimension *dimensions, size_t count) {
+static tarn_error *find_quantiles(tarn_procedure_call *call, const char *from_sql, dimension *dimensions,
+                                  size_t count) {
     tarn_buf sql = {.arena = call->arena};
     for (size_t i = 0; i < count; i++)
         tarn_buf_format(
@@ -50,7 +51,8 @@ static void add_search(tarn_buf *sql, const dimension *d, size_t first_rank, siz
     tarn_buf_text(sql, " END");
 }
 
-tarn_error *tarn_zorder_sql(tarn_call *call, const char *from_sql, tarn_sort_order columns, const char **out) {
+tarn_error *tarn_zorder_sql(tarn_procedure_call *call, const char *from_sql, tarn_sort_order columns,
+                            const char **out) {
     if (columns.count > MOST_COLUMNS)
         return tarn_fail(TARN_INVALID, "cannot Z-order by more than %d columns", MOST_COLUMNS);
     dimension *dimensions = NEW_ARRAY(call->arena, dimension, columns.count);

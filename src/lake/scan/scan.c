@@ -94,5 +94,5 @@ const char *tarn_scan_slices_sql(tarn_arena *arena, tarn_snapshot *snapshot, con
                                  tarn_slices slices) {
     tarn_slice_source *source = NEW(arena, tarn_slice_source);
     *source = (tarn_slice_source){.snapshot = snapshot, .schema = schema, .slices = slices};
-    return tarn_text_format(arena, "tarn_slices('%s')", tarn_loan_make(arena, TARN_LOAN_SLICES, source));
+    return tarn_text_format(arena, "tarn_slices('%s')", tarn_handle_register(arena, TARN_HANDLE_SLICES, source));
 }

@@ -34,9 +34,9 @@ static tarn_error *make_model(tarn_splicer *splicer, const tarn_file *neighbour)
         const char *null = tarn_value_sql(arena, &field->type, (tarn_value){0});
         PUSH(arena, &nulls, tarn_text_format(arena, "%s AS %s", null, tarn_field_sql(arena, field)));
     }
-    tarn_write write = {.snapshot = &in_memory,
-                        .neighbour = neighbour,
-                        .rows_sql = tarn_text_format(arena, "(SELECT %s)", tarn_text_join(arena, nulls, ", "))};
+    tarn_file_write write = {.snapshot = &in_memory,
+                             .neighbour = neighbour,
+                             .rows_sql = tarn_text_format(arena, "(SELECT %s)", tarn_text_join(arena, nulls, ", "))};
     tarn_parquet_footer *model = NEW(arena, tarn_parquet_footer);
     TRY(tarn_splice_encode(splicer->engine, arena, tarn_write_sql(&write, arena), in_memory.ref.store, model));
     splicer->model = model;
@@ -204,7 +204,8 @@ static bool keeps_enough(const tarn_splice_plan *plan) {
 
 static const char *claim_url(const tarn_splicer *splicer, const tarn_file *neighbour) {
     tarn_arena *arena = splicer->arena;
-    const char *folder = tarn_write_folder(&(tarn_write){.snapshot = splicer->snapshot, .neighbour = neighbour}, arena);
+    const char *folder =
+        tarn_write_folder(&(tarn_file_write){.snapshot = splicer->snapshot, .neighbour = neighbour}, arena);
     const char *url = tarn_url_join(arena, folder, tarn_text_format(arena, "part-%s.parquet", tarn_random_uuid(arena)));
     tarn_table *table = splicer->table;
     LOCKED(&table->lock);

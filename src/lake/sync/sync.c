@@ -79,13 +79,13 @@ static tarn_error *open_source(const run *r, tarn_arena *arena, tarn_entry entry
     TRY(open_snapshot(r, arena, entry.format, &entry.ref, out));
     const tarn_format *format = r->sync->format ?: entry.format;
     if (format == entry.format) {
-        if (entry.ref.arbiter == TARN_BY_STORE || (*out)->metadata_url) return NULL;
+        if (entry.ref.coordinator == TARN_BY_STORE || (*out)->metadata_url) return NULL;
         return tarn_fail(TARN_UNSUPPORTED, "it is catalog-managed, so only its own catalog knows its newest version");
     }
     const char *url = NULL;
     if (!(*out)->metadata_url) TRY(tarn_uniform_metadata_url(*out, arena, &url));
     if (!url) return tarn_fail(TARN_UNSUPPORTED, "it has no %s metadata", format->name);
-    tarn_table_ref ref = {entry.ref.name, entry.ref.location, .store = entry.ref.store, .arbiter = TARN_BY_CATALOG};
+    tarn_table_ref ref = {entry.ref.name, entry.ref.location, .store = entry.ref.store, .coordinator = TARN_BY_CATALOG};
     PUSH(arena, &ref.ratified, (tarn_ratified){.url = url, .size_bytes = TARN_UNKNOWN});
     return open_snapshot(r, arena, format, &ref, out);
 }
@@ -125,13 +125,14 @@ static tarn_error *register_table(const tarn_sync *sync, tarn_arena *arena, tarn
     tarn_properties marks = marks_of(sync, arena, table);
     tarn_step step = {
         TARN_CREATE_ENTRY, {TARN_TABLE, name, .format = table->format, .properties = marks}, .table = table};
-    step.entry.ref = (tarn_table_ref){tarn_name_text(arena, name), table->ref.location, .arbiter = table->ref.arbiter};
+    step.entry.ref =
+        (tarn_table_ref){tarn_name_text(arena, name), table->ref.location, .coordinator = table->ref.coordinator};
     TRY(target->ops->check_atomic(target, (tarn_steps){.items = &step, .count = 1}));
     if (!*has_namespace) TRY(ensure_namespace(sync, arena, tarn_name_parent(name)));
     *has_namespace = true;
     if (sync->dry_run) return NULL;
     TRY(target->ops->stage(target, arena, &(tarn_definition){0}, &step.entry));
-    step.entry.ref.arbiter = table->ref.arbiter;
+    step.entry.ref.coordinator = table->ref.coordinator;
     if (replaced) TRY(apply(sync, (tarn_step){TARN_DROP_ENTRY, *replaced}));
     return apply(sync, step);
 }

@@ -164,7 +164,7 @@ tarn_error *tarn_txn_alter(tarn_txn *txn, tarn_engine *engine, tarn_table *table
     TRY(before->format->alter(before, engine, alteration, &after));
     if (after == before) return NULL;
     TRY(tarn_txn_permit(txn, table, TARN_CHANGE_DEFINITION));
-    TRY(tarn_check_same_arbiter(before, after));
+    TRY(tarn_check_same_coordinator(before, after));
     TRY(tarn_check_column_names(after));
     TRY(check_feed_stays_whole(table, before, after));
     TRY(check_rows(&(alteration_check){table, engine, before, after}, alteration));

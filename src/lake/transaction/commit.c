@@ -195,9 +195,9 @@ static tarn_error *catch_up(committer *c, bool is_first) {
 /* Publishes what the catalog has ratified, and tells it so. */
 static tarn_error *publish(committer *c, const pending_step *p, tarn_snapshot *snapshot) {
     int64_t published_number = TARN_UNKNOWN;
-    tarn_error *err = snapshot->format->settle(snapshot, c->engine, &published_number);
+    tarn_error *err = snapshot->format->post_commit(snapshot, c->engine, &published_number);
     tarn_catalog *catalog = c->txn->catalog;
-    if (published_number != TARN_UNKNOWN && snapshot->ref.arbiter == TARN_BY_CATALOG)
+    if (published_number != TARN_UNKNOWN && snapshot->ref.coordinator == TARN_BY_CATALOG)
         tarn_warn_error(catalog->ops->published(catalog, &p->step.entry, published_number));
     return err;
 }
@@ -238,7 +238,7 @@ static tarn_error *prepare(committer *c) {
 
 /* Whether the attempt may have left its commit file. For a new table, the file of that name may be another writer's. */
 static bool may_have_left_file(tarn_arena *arena, const tarn_step *step) {
-    if (step->kind == TARN_COMMIT_TABLE) return step->entry.ref.arbiter == TARN_BY_CATALOG;
+    if (step->kind == TARN_COMMIT_TABLE) return step->entry.ref.coordinator == TARN_BY_CATALOG;
     tarn_store *store = step->entry.ref.store;
     tarn_str found = {0};
     tarn_error *err = store->ops->get(store, arena, step->commit->file.url, &found);

@@ -40,8 +40,8 @@ static tarn_error *read_request(tarn_arena *arena, const tarn_definition *defini
     return NULL;
 }
 
-tarn_error *tarn_check_same_arbiter(const tarn_snapshot *before, const tarn_snapshot *after) {
-    if (before->ref.arbiter == after->ref.arbiter) return NULL;
+tarn_error *tarn_check_same_coordinator(const tarn_snapshot *before, const tarn_snapshot *after) {
+    if (before->ref.coordinator == after->ref.coordinator) return NULL;
     tarn_error *err = tarn_fail(
         TARN_UNSUPPORTED, "cannot change whether the catalog decides the commits of table \"%s\"", before->ref.name);
     return tarn_error_hint(err, "Copy its rows into a new table with CREATE TABLE AS.");
@@ -95,7 +95,7 @@ static tarn_error *draft_replacement(tarn_txn *txn, tarn_engine *engine, const r
     out->outcome = REPLACES;
     out->draft.entry = *out->occupant->entry;
     TRY(format->define(&base->ref, base, &wanted->definition, snapshot));
-    TRY(tarn_check_same_arbiter(base, *snapshot));
+    TRY(tarn_check_same_coordinator(base, *snapshot));
     tarn_error *err = tarn_txn_permit(txn, table, TARN_CHANGE_DEFINITION);
     if (!err || err->code != TARN_UNSUPPORTED) return err;
     // A catalog that keeps the definition for its own engine still lets the rows be replaced.
@@ -154,7 +154,7 @@ static tarn_error *check_vacant(const tarn_table_ref *ref) {
 /* `*out` stays NULL if the location is free for a new table. */
 static tarn_error *open_resident(tarn_engine *engine, tarn_entry *entry, tarn_snapshot **out) {
     tarn_table_ref ref = entry->ref;
-    ref.arbiter = TARN_BY_STORE;
+    ref.coordinator = TARN_BY_STORE;
     const tarn_format *format = NULL;
     TRY(tarn_format_detect(&ref, &format));
     if (!format) return check_vacant(&ref);
@@ -202,7 +202,7 @@ static tarn_error *draft_new(tarn_txn *txn, tarn_engine *engine, request *wanted
     } else {
         TRY(entry->format->define(&entry->ref, NULL, &wanted->definition, snapshot));
     }
-    entry->ref.arbiter = (*snapshot)->ref.arbiter;
+    entry->ref.coordinator = (*snapshot)->ref.coordinator;
     return NULL;
 }
 

@@ -33,7 +33,7 @@ static tarn_error *any_match(tarn_inspector *base, const tarn_file *file, const 
     return tarn_any_row(self->engine, from, tarn_predicate_sql(&arena, predicate), out);
 }
 
-/* Where the transaction has altered the table, its predicates may name columns that the rival's snapshot lacks or
+/* Where the transaction has altered the table, its predicates may name columns that another writer's snapshot lacks or
  * names otherwise. Any row that metadata can't rule out then counts as a match. */
 static tarn_error *may_match(tarn_inspector *base, const tarn_file *file, const tarn_positions *only,
                              const tarn_predicate *predicate, bool *out) {

@@ -177,7 +177,7 @@ tarn_error *tarn_txn_claim(tarn_txn *txn, tarn_node *node) {
 static tarn_error *permit(tarn_catalog *catalog, const tarn_entry *entry, tarn_access access) {
     // Two catalogs that each decided a table's commits would fork it.
     const char *source = tarn_properties_get(&entry->properties, TARN_SYNC_SOURCE);
-    if (source && entry->ref.arbiter == TARN_BY_CATALOG)
+    if (source && entry->ref.coordinator == TARN_BY_CATALOG)
         return tarn_error_hint(tarn_fail(TARN_UNSUPPORTED, "cannot change table \"%s\": it belongs to catalog \"%s\"",
                                          entry->ref.name, source),
                                "Change it there, and run tarn sync again.");

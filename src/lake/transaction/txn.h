@@ -35,7 +35,7 @@ typedef struct {
 typedef struct {
     tarn_step step;
     tarn_node *node;
-    bool if_absent; // a create that needn't happen if a rival makes the same name
+    bool if_absent; // a create that needn't happen if another writer makes the same name
 } tarn_pending;
 typedef LIST(tarn_pending) tarn_pendings;
 
@@ -75,7 +75,7 @@ tarn_error *tarn_txn_claim(tarn_txn *txn, tarn_node *node);
 tarn_error *tarn_txn_will_change(tarn_txn *txn, tarn_table *table);
 tarn_error *tarn_txn_open_node(tarn_txn *txn, tarn_engine *engine, tarn_node *node, tarn_table **out);
 /* Refuses a draft that would move the decision of a table's commits to another place. */
-tarn_error *tarn_check_same_arbiter(const tarn_snapshot *before, const tarn_snapshot *after);
+tarn_error *tarn_check_same_coordinator(const tarn_snapshot *before, const tarn_snapshot *after);
 
 /* Answers tarn_change_rebase by reading the table's files. */
 tarn_inspector *tarn_inspector_new(tarn_arena *arena, tarn_engine *engine, const tarn_change *change,

@@ -133,13 +133,13 @@ static tarn_error *convert(tarn_snapshot *table, tarn_engine *engine, tarn_files
     tarn_property properties[] = {{EXACT_BOUNDS_KEY, "true"},
                                   {VERSION_KEY, tarn_text_format(&arena, "%" PRId64, table->version)},
                                   {TIMESTAMP_KEY, tarn_text_format(&arena, "%" PRId64, commit.timestamp_ms)}};
-    return tarn_iceberg_mirror_commit(mirror, engine, &change, (tarn_properties){properties, COUNT(properties)});
+    return tarn_iceberg_uniform_commit(mirror, engine, &change, (tarn_properties){properties, COUNT(properties)});
 }
 
 /* `*version` is that of the Delta table which the mirror shows, or TARN_UNKNOWN. */
 static tarn_error *open_mirror(const tarn_snapshot *table, bool own, tarn_snapshot **out, int64_t *version) {
     *version = TARN_UNKNOWN;
-    TRY(tarn_iceberg_mirror_open(&table->ref, own, out));
+    TRY(tarn_iceberg_uniform_open(&table->ref, own, out));
     return *out ? tarn_properties_i64(&(*out)->properties, VERSION_KEY, version) : NULL;
 }
 
@@ -156,7 +156,7 @@ static tarn_error *catch_up(tarn_snapshot *table, tarn_engine *engine, tarn_file
     TRY(open_mirror(table, true, &mirror, &converted));
     // Spark converts before it commits, so its metadata may be that of an attempt that lost. Its identity and history
     // are continued, but not its list of files.
-    if (!mirror) TRY(tarn_iceberg_mirror_open(&table->ref, false, &mirror));
+    if (!mirror) TRY(tarn_iceberg_uniform_open(&table->ref, false, &mirror));
     if (converted > table->version) return NULL;
     if (mirror && !tarn_properties_get(&mirror->properties, EXACT_BOUNDS_KEY)) converted = TARN_UNKNOWN;
     if (converted == table->version) return NULL;

@@ -30,9 +30,10 @@ const char *tarn_feed_inserts_sql(tarn_arena *arena, tarn_snapshot *snapshot, ta
 tarn_error *tarn_feed_write(tarn_table *table, tarn_snapshot *snapshot, tarn_engine *engine, tarn_strings parts,
                             tarn_outcome *outcome) {
     SCOPED(tarn_arena) scratch = {0};
-    tarn_write write = {.snapshot = snapshot,
-                        .rows_sql = tarn_text_format(&scratch, "(%s)", tarn_text_join(&scratch, parts, " UNION ALL ")),
-                        .kind = TARN_WRITE_CHANGE_FEED};
+    tarn_file_write write = {.snapshot = snapshot,
+                             .rows_sql =
+                                 tarn_text_format(&scratch, "(%s)", tarn_text_join(&scratch, parts, " UNION ALL ")),
+                             .kind = TARN_WRITE_CHANGE_FEED};
     TRY_CTX(tarn_write_run(&write, table, engine, &outcome->arena, &outcome->change_files), "writing the change feed");
     return NULL;
 }

@@ -87,7 +87,8 @@ static tarn_error *truncated_too_far(tarn_arena *arena, const tarn_partition_fie
     return tarn_error_hint(err, "Widen column \"%s\" by a digit, with ALTER COLUMN ... TYPE.", column);
 }
 
-static tarn_error *read_partition(const tarn_write *write, tarn_arena *arena, tarn_cell reported, tarn_file *file) {
+static tarn_error *read_partition(const tarn_file_write *write, tarn_arena *arena, tarn_cell reported,
+                                  tarn_file *file) {
     if (write->neighbour) {
         file->partitioning = write->neighbour->partitioning;
         file->partition = write->neighbour->partition;
@@ -111,7 +112,7 @@ static tarn_error *read_partition(const tarn_write *write, tarn_arena *arena, ta
     return NULL;
 }
 
-tarn_error *tarn_write_read_report(const tarn_write *write, tarn_table *table, tarn_arena *arena,
+tarn_error *tarn_write_read_report(const tarn_file_write *write, tarn_table *table, tarn_arena *arena,
                                    const tarn_cell report[TARN_REPORT_COLUMNS], tarn_files *files) {
     SCOPED(tarn_arena) scratch = {0};
     const char *folder = tarn_write_folder(write, &scratch);

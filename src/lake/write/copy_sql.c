@@ -30,7 +30,7 @@ const char *tarn_partition_column(tarn_arena *arena, size_t field_index) {
     return tarn_text_format(arena, "_tarn$partition_%zu", field_index);
 }
 
-bool tarn_write_splits(const tarn_write *write) {
+bool tarn_write_splits(const tarn_file_write *write) {
     if (write->neighbour) return false;
     EACH(field, write->snapshot->partitioning.fields) {
         if (field->transform.kind != TARN_OPAQUE) return true;
@@ -38,7 +38,7 @@ bool tarn_write_splits(const tarn_write *write) {
     return false;
 }
 
-const char *tarn_write_folder(const tarn_write *write, tarn_arena *arena) {
+const char *tarn_write_folder(const tarn_file_write *write, tarn_arena *arena) {
     const tarn_write_rules *rules = &write->snapshot->rules;
     if (write->kind == TARN_WRITE_CHANGE_FEED) return rules->change_folder;
     const char *url = write->neighbour ? write->neighbour->url : NULL;
@@ -57,7 +57,7 @@ static bool is_stored(const tarn_partitioning *partitioning, const tarn_field *f
 
 typedef LIST(const tarn_field *) field_list;
 
-static field_list stored_fields(const tarn_write *write, tarn_arena *arena) {
+static field_list stored_fields(const tarn_file_write *write, tarn_arena *arena) {
     const tarn_snapshot *snapshot = write->snapshot;
     field_list fields = {0};
     EACH(field, snapshot->schema.fields) {
@@ -141,7 +141,7 @@ static void add_partitioning(const tarn_partitioning *partitioning, tarn_strings
 }
 
 /* Within partitions, DuckDB orders only by the columns that it writes. A bucket's order is not its source's. */
-static const char *sort_order_sql(const tarn_write *write, tarn_arena *arena, bool within_partitions) {
+static const char *sort_order_sql(const tarn_file_write *write, tarn_arena *arena, bool within_partitions) {
     tarn_strings terms = {0};
     EACH(sort, write->snapshot->rules.sort_order) {
         const tarn_field *source = sort->source;
@@ -157,7 +157,7 @@ static const char *sort_order_sql(const tarn_write *write, tarn_arena *arena, bo
     return terms.count ? tarn_text_join(arena, terms, ", ") : NULL;
 }
 
-const char *tarn_write_sql(const tarn_write *write, tarn_arena *arena) {
+const char *tarn_write_sql(const tarn_file_write *write, tarn_arena *arena) {
     static const tarn_reshape as_stored = {.as_stored = true};
     const tarn_snapshot *snapshot = write->snapshot;
     field_list fields = stored_fields(write, arena);

@@ -11,9 +11,9 @@ const char *tarn_transform_sql(tarn_arena *arena, tarn_transform transform, cons
 int64_t tarn_row_group_bytes(const tarn_schema *schema);
 
 /* The folder that the write's files go to, or below. */
-const char *tarn_write_folder(const tarn_write *write, tarn_arena *arena);
+const char *tarn_write_folder(const tarn_file_write *write, tarn_arena *arena);
 /* Whether DuckDB divides the rows among partitions, by a column of this name for each field. */
-bool tarn_write_splits(const tarn_write *write);
+bool tarn_write_splits(const tarn_file_write *write);
 const char *tarn_partition_column(tarn_arena *arena, size_t field_index);
 
 /* A FROM item for TARN_WRITE_MOVED_ROWS, with TARN_FILE_COLUMN and TARN_POSITION_COLUMN besides. */

@@ -191,7 +191,7 @@ static tarn_error *write_rows(tarn_edit *edit, tarn_engine *engine, tarn_slices 
     if (splicer->new_row_count > splicer->placed_count)
         PUSH(arena, &parts, with_row_identity(edit, tarn_splice_unplaced_sql(splicer)));
     if (!parts.count) return NULL;
-    tarn_write write = {
+    tarn_file_write write = {
         .snapshot = edit->snapshot,
         .rows_sql = tarn_text_format(arena, "(FROM %s)", tarn_text_join(arena, parts, " UNION ALL BY NAME FROM ")),
         .kind = survivors.count || edit->counts.updated ? TARN_WRITE_MOVED_ROWS : TARN_WRITE_NEW_ROWS};

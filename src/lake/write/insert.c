@@ -3,14 +3,15 @@
 #include "lake/write/change_feed.h"
 #include "lake/write/copy_sql.h"
 
-tarn_write tarn_insert_plan(tarn_arena *arena, tarn_snapshot *snapshot, tarn_table *table, const char *rows_sql) {
+tarn_file_write tarn_insert_plan(tarn_arena *arena, tarn_snapshot *snapshot, tarn_table *table, const char *rows_sql) {
     tarn_files earlier = table ? tarn_feed_state_of(table, arena).added_so_far : (tarn_files){0};
-    return (tarn_write){.snapshot = snapshot,
-                        .rows_sql = tarn_ruled_rows_sql(arena, snapshot, earlier, rows_sql, "true"),
-                        .kind = TARN_WRITE_NEW_ROWS};
+    return (tarn_file_write){.snapshot = snapshot,
+                             .rows_sql = tarn_ruled_rows_sql(arena, snapshot, earlier, rows_sql, "true"),
+                             .kind = TARN_WRITE_NEW_ROWS};
 }
 
-tarn_error *tarn_insert_finish(const tarn_write *write, tarn_table *table, tarn_engine *engine, tarn_outcome *outcome) {
+tarn_error *tarn_insert_finish(const tarn_file_write *write, tarn_table *table, tarn_engine *engine,
+                               tarn_outcome *outcome) {
     SCOPED(tarn_arena) scratch = {0};
     TRY(tarn_write_finish(write, outcome->added));
     if (tarn_feed_state_of(table, &scratch).started && outcome->added.count) {

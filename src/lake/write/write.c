@@ -1,13 +1,13 @@
 #include "lake/write/copy_sql.h"
 #include "lake/write/rewritable.h"
 
-tarn_error *tarn_write_begin(const tarn_write *write) {
+tarn_error *tarn_write_begin(const tarn_file_write *write) {
     SCOPED(tarn_arena) scratch = {0};
     tarn_store *store = write->snapshot->ref.store;
     return store->ops->make_folder(store, tarn_write_folder(write, &scratch));
 }
 
-tarn_error *tarn_write_finish(const tarn_write *write, tarn_files files) {
+tarn_error *tarn_write_finish(const tarn_file_write *write, tarn_files files) {
     SCOPED(tarn_arena) scratch = {0};
     tarn_strings urls = {0};
     EACH(file, files) PUSH(&scratch, &urls, (*file)->url);
@@ -15,7 +15,7 @@ tarn_error *tarn_write_finish(const tarn_write *write, tarn_files files) {
     return urls.count ? store->ops->sync(store, urls) : NULL;
 }
 
-tarn_error *tarn_write_run(const tarn_write *write, tarn_table *table, tarn_engine *engine, tarn_arena *arena,
+tarn_error *tarn_write_run(const tarn_file_write *write, tarn_table *table, tarn_engine *engine, tarn_arena *arena,
                            tarn_files *files) {
     SCOPED(tarn_arena) scratch = {0};
     OWNED(tarn_rows) rows = NULL;
@@ -47,13 +47,13 @@ tarn_error *tarn_table_rewrite(tarn_table *table, tarn_engine *engine, tarn_slic
     tarn_snapshot *snapshot = tarn_scan_snapshot(scan);
     TRY(tarn_check_rewritable(table, snapshot, engine, slices));
     const tarn_file *first = slices.items[0].file;
-    tarn_write write = {.snapshot = snapshot,
-                        .rows_sql = tarn_moved_rows_sql(&scratch, snapshot, slices),
-                        .kind = TARN_WRITE_MOVED_ROWS,
-                        // Files from under an earlier partitioning are divided anew.
-                        .neighbour = first->partitioning->id == snapshot->partitioning.id ? first : NULL,
-                        .order_sql = order_sql,
-                        .target_file_bytes = target_file_bytes};
+    tarn_file_write write = {.snapshot = snapshot,
+                             .rows_sql = tarn_moved_rows_sql(&scratch, snapshot, slices),
+                             .kind = TARN_WRITE_MOVED_ROWS,
+                             // Files from under an earlier partitioning are divided anew.
+                             .neighbour = first->partitioning->id == snapshot->partitioning.id ? first : NULL,
+                             .order_sql = order_sql,
+                             .target_file_bytes = target_file_bytes};
     TRY(tarn_write_run(&write, table, engine, &outcome.arena, &outcome.added));
     EACH(slice, slices) PUSH(&outcome.arena, &outcome.removed, slice->file);
     outcome.counts.copied = tarn_files_row_count(outcome.added);

@@ -166,7 +166,7 @@ static char take_sep_line(head_search *search) {
 }
 
 static tarn_error *choose_delimiter(head_search *search, head_trial *out) {
-    char declared = take_sep_line(search), rival = 0;
+    char declared = take_sep_line(search), runner_up = 0;
     if (search->options->dialect.delimiter) declared = search->options->dialect.delimiter;
     *out = try_delimiter(search, declared ? declared : ',');
     for (const char *other = declared ? "" : ";\t|"; *other; other++) {
@@ -174,11 +174,11 @@ static tarn_error *choose_delimiter(head_search *search, head_trial *out) {
         head_trial trial = try_delimiter(search, *other);
         int order = compare_scores(&trial, out);
         if (order > 0) *out = trial;
-        if (order >= 0) rival = order == 0 && trial.score[0] ? *other : 0;
+        if (order >= 0) runner_up = order == 0 && trial.score[0] ? *other : 0;
     }
-    if (!rival) return NULL;
+    if (!runner_up) return NULL;
     tarn_error *err =
-        tarn_load_fail(search->file, 0, "both '%c' and '%c' could be its delimiter", out->dialect.delimiter, rival);
+        tarn_load_fail(search->file, 0, "both '%c' and '%c' could be its delimiter", out->dialect.delimiter, runner_up);
     return tarn_error_hint(err, "Say which with --delimiter.");
 }
 

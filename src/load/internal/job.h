@@ -122,7 +122,7 @@ typedef struct {
     const char *key_bounds; // conditions on the table, as `t`, each after an AND
     int64_t source_rows;    // known once the keys are checked
     int64_t superseded_rows;
-    const char *rivals; // a temporary table, or NULL
+    const char *duplicates; // a temporary table, or NULL
 } load_job;
 
 static inline bool load_is_text(const load_input *input) {
@@ -219,7 +219,7 @@ const char *tarn_load_join(const load_job *job, load_columns columns, const char
 const char *tarn_load_temporary_name(tarn_arena *arena);
 
 /* keys.c */
-tarn_error *tarn_load_settle_keys(load_job *job);
+tarn_error *tarn_load_deduplicate(load_job *job);
 /* Fails, without saying where, if the table has a key twice or a NULL key. */
 tarn_error *tarn_load_check_stored_keys(load_job *job);
 

@@ -67,7 +67,7 @@ static const char *read_bounds(const load_job *job, tarn_rows *rows, size_t firs
 }
 
 /* Ranks the rows that share a key with another. The first of each key wins. */
-static tarn_error *rank_rivals(load_job *job) {
+static tarn_error *rank_duplicates(load_job *job) {
     const char *keys = key_list(job), *name = FORMAT(job, "temp.main.%s", tarn_load_temporary_name(job->arena));
     const char *order =
         FORMAT(job, "%s" LOAD_FILE " DESC", tarn_load_join(job, job->latest_by, "%1$s DESC NULLS LAST, ", ""));
@@ -80,13 +80,13 @@ static tarn_error *rank_rivals(load_job *job) {
                              "FROM %5$s QUALIFY count(*) OVER (PARTITION BY %2$s) > 1",
                              name, keys, order, may_win, job->source);
     TRY(tarn_engine_run(job->engine, sql));
-    job->rivals = name;
+    job->duplicates = name;
     return NULL;
 }
 
-static const char *join_rivals(const load_job *job, const char *kind, const char *condition) {
+static const char *join_duplicates(const load_job *job, const char *kind, const char *condition) {
     return FORMAT(job, "(FROM %s AS s %s JOIN (SELECT " PLACE " FROM %s WHERE %s) AS r USING (" PLACE "))", job->source,
-                  kind, job->rivals, condition);
+                  kind, job->duplicates, condition);
 }
 
 /* Within one file, nothing says which of two different rows is right. */
@@ -100,7 +100,7 @@ static tarn_error *check_agreement(load_job *job) {
     }
     const char *versions =
         FORMAT(job, "SELECT " LOAD_FILE ", min(" LOAD_LINE ") AS " LOAD_LINE ", %s FROM %s GROUP BY " LOAD_FILE ", %s",
-               key_list(job), join_rivals(job, "SEMI", MUST_AGREE), tarn_text_join(job->arena, values, ", "));
+               key_list(job), join_duplicates(job, "SEMI", MUST_AGREE), tarn_text_join(job->arena, values, ", "));
     const char *sql = FORMAT(job,
                              "SELECT " LOAD_FILE ", min(" LOAD_LINE "), max(" LOAD_LINE "), %s FROM (%s) "
                              "GROUP BY " LOAD_FILE ", %s HAVING count(*) > 1 ORDER BY 1, 2 LIMIT 1",
@@ -114,7 +114,7 @@ static tarn_error *check_agreement(load_job *job) {
     return fail_in(job, rows, format, "Remove one, add a column to --key, or pick the latest with --latest-by COLUMN.");
 }
 
-tarn_error *tarn_load_settle_keys(load_job *job) {
+tarn_error *tarn_load_deduplicate(load_job *job) {
     enum { KEYS, ROWS, HAS_NULL, BOUNDS };
     OWNED(tarn_rows) rows = NULL;
     load_announce(job, "checking keys");
@@ -132,9 +132,9 @@ tarn_error *tarn_load_settle_keys(load_job *job) {
     job->key_bounds = read_bounds(job, rows, BOUNDS);
     if (!job->superseded_rows) return NULL;
 
-    TRY(rank_rivals(job));
+    TRY(rank_duplicates(job));
     TRY(check_agreement(job));
-    job->source = join_rivals(job, "ANTI", LOSES);
+    job->source = join_duplicates(job, "ANTI", LOSES);
     return NULL;
 }
 

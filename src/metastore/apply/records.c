@@ -131,34 +131,34 @@ tarn_error *tarn_apply_alter(const tarn_applier *self) {
 typedef struct {
     tarn_actor actor;
     tarn_permissions permissions;
-} witness;
-typedef LIST(witness) witnesses;
+} access_check;
+typedef LIST(access_check) access_checks;
 
-static tarn_error *observe(const tarn_applier *self, const tarn_record *table, witness *out) {
+static tarn_error *observe(const tarn_applier *self, const tarn_record *table, access_check *out) {
     TRY(tarn_actor_load(self->session, &out->actor));
     return tarn_actor_permissions(self->session, &out->actor, table, &out->permissions);
 }
 
 /* The actor must gain nothing. Nor may anyone else, unless the actor could as well copy the table's rows there, or
  * grant access to them. */
-static tarn_error *observe_before_move(const tarn_applier *self, const tarn_record *table, witnesses *out) {
-    *out = (witnesses){0};
+static tarn_error *observe_before_move(const tarn_applier *self, const tarn_record *table, access_checks *out) {
+    *out = (access_checks){0};
     if (self->actor->is_admin || table->kind != TARN_TABLE_RECORD) return NULL;
-    witness *own = PUSH(self->arena, out, (witness){*self->actor});
+    access_check *own = PUSH(self->arena, out, (access_check){*self->actor});
     own->actor.role_id = NULL;
     TRY(observe(self, table, own));
     if (own->permissions.held & (TABLE_READ_DATA | CATALOG_MANAGE_ACCESS)) return NULL;
     tarn_grantees principals;
     TRY(tarn_grantee_list(self->session, TARN_PRINCIPAL, TARN_ROOT_ID, &principals));
     EACH(principal, principals)
-        TRY(observe(self, table, PUSH(self->arena, out, (witness){{.principal_id = principal->id}})));
+        TRY(observe(self, table, PUSH(self->arena, out, (access_check){{.principal_id = principal->id}})));
     return NULL;
 }
 
-static tarn_error *check_nobody_gained(const tarn_applier *self, witnesses before, const tarn_record *table,
+static tarn_error *check_nobody_gained(const tarn_applier *self, access_checks before, const tarn_record *table,
                                        const char *old_name) {
     EACH(earlier, before) {
-        witness now = *earlier;
+        access_check now = *earlier;
         TRY(observe(self, table, &now));
         if (!tarn_permissions_widen(&earlier->permissions, &now.permissions)) continue;
         tarn_privileges lacking = (TABLE_READ_DATA | TABLE_WRITE_DATA) & ~before.items->permissions.held;
@@ -174,7 +174,7 @@ static tarn_error *check_nobody_gained(const tarn_applier *self, witnesses befor
 typedef struct {
     tarn_record record;
     const char *old_name;
-    witnesses before;
+    access_checks before;
     tarn_policies policies;
 } mover;
 typedef LIST(mover) movers;

@@ -1,6 +1,6 @@
 /* Creating, registering and changing tables and views. Every new metadata file is made and its locations are checked;
- * then the files are written; then one database transaction points all the names at them, unless a rival came first.
- * Nothing is locked while a store is at work. */
+ * then the files are written; then one database transaction points all the names at them, unless a concurrent commit
+ * came first. Nothing is locked while a store is at work. */
 #include "base/random.h"
 #include "base/time.h"
 #include "base/url.h"
@@ -43,8 +43,8 @@ static tarn_error *check_inside(tarn_call *call, const tarn_relation *relation, 
                                 const char **out) {
     TRY(tarn_location_confine(call, given, out));
     if (tarn_url_below(location_of(relation), *out)) return NULL;
-    return REFUSE(call, 403, "ForbiddenException", "%s \"%s\" is outside the location \"%s\"", what, given,
-                  location_of(relation));
+    return REFUSE_REQUEST(call, 403, "ForbiddenException", "%s \"%s\" is outside the location \"%s\"", what, given,
+                          location_of(relation));
 }
 
 /* A folder's files come with it, so taking another is as much as creating a table there. */
@@ -156,7 +156,7 @@ static tarn_error *write_and_record(tarn_call *call, steps all) {
         tarn_error *err = each->store->ops->create(each->store, after->url, after->document.text);
         if (err) err->code = TARN_IO; // whatever became of the file, the commit has not been made
         TRY(err);
-        after->file = (tarn_witness){each->store, after->url, after->document.text.size, tarn_time_now_ms()};
+        after->file = (tarn_file_stamp){each->store, after->url, after->document.text.size, tarn_time_now_ms()};
     }
     TRY(tarn_call_open_session(call, true));
     EACH(each, all) TRY(each->record_other ? each->record_other(call, each->other) : record_step(call, each));
@@ -164,11 +164,11 @@ static tarn_error *write_and_record(tarn_call *call, steps all) {
 }
 
 /* The version hint needs syncing only before files go that an older hint could name. */
-static tarn_error *settle(tarn_call *call, const step *self) {
+static tarn_error *post_commit(tarn_call *call, const step *self) {
     const tarn_relation *table = &self->after;
     if (self->before.url) tarn_document_remember_tree(call, &self->before, table, self->shared);
     tarn_store *store = table->document.superseded.count ? self->store : tarn_store_unsynced(call->arena, self->store);
-    return tarn_iceberg_rest_settle(store, location_of(table), table->url, &table->document);
+    return tarn_iceberg_rest_post_commit(store, location_of(table), table->url, &table->document);
 }
 
 static tarn_error *land(tarn_call *call, steps all) {
@@ -181,7 +181,7 @@ static tarn_error *land(tarn_call *call, steps all) {
             tarn_server_log_error("cleanup failed",
                                   each->store->ops->remove(each->store, (tarn_strings){&after->url, 1}));
         if (!err && each->needs_file && after->target->kind == TARN_TABLE_RECORD)
-            tarn_server_log_error("cleanup failed", settle(call, each));
+            tarn_server_log_error("cleanup failed", post_commit(call, each));
     }
     return err;
 }

@@ -27,15 +27,15 @@ static const char *request_digest(const tarn_call *call) {
 static tarn_error *note(tarn_call *call, json_t *fields) {
     json_auto_t *content = json_pack("{s:s}", "request", request_digest(call));
     if (json_object_update_new(content, fields)) return tarn_fail(TARN_INVALID, "the request's text is not UTF-8");
-    return tarn_memo_put(call->session,
-                         &(tarn_memo){TARN_MEMO_REQUEST, call->memo_name, tarn_json_dump(call->arena, content),
-                                      tarn_time_now_ms() + KEPT_MS});
+    return tarn_expiring_key_put(call->session, &(tarn_expiring_key){TARN_KEY_REQUEST, call->memo_name,
+                                                                     tarn_json_dump(call->arena, content),
+                                                                     tarn_time_now_ms() + KEPT_MS});
 }
 
 tarn_error *tarn_call_claim_key(tarn_call *call) {
-    tarn_memo *earlier = NULL;
+    tarn_expiring_key *earlier = NULL;
     if (!call->memo_name) return NULL;
-    TRY(tarn_memo_get(call->session, TARN_MEMO_REQUEST, call->memo_name, &earlier));
+    TRY(tarn_expiring_key_get(call->session, TARN_KEY_REQUEST, call->memo_name, &earlier));
     if (!earlier) return note(call, json_object());
     call->was_overtaken = true;
     return tarn_fail(TARN_UNSURE, "another request with this idempotency key came first");
@@ -112,12 +112,12 @@ tarn_error *tarn_call_once(tarn_call *call, tarn_handler *attempt) {
     // A notification's timestamp already keeps it from being carried out twice.
     bool takes_key = changes && call->endpoint->api == &tarn_iceberg_api && route->handle != tarn_external_notify;
     if (!call->idempotency_key || !takes_key) return attempt(call);
-    tarn_memo *earlier = NULL;
+    tarn_expiring_key *earlier = NULL;
     TRY(tarn_call_open_session(call, false));
     TRY(tarn_call_authenticate(call));
     if (!is_uuid(call->idempotency_key)) return tarn_fail(TARN_INVALID, "an idempotency key must be a UUID");
     call->memo_name = tarn_text_format(call->arena, "%s %s", call->token->principal_id, call->idempotency_key);
-    TRY(tarn_memo_get(call->session, TARN_MEMO_REQUEST, call->memo_name, &earlier));
+    TRY(tarn_expiring_key_get(call->session, TARN_KEY_REQUEST, call->memo_name, &earlier));
     if (earlier) return replay(call, earlier->content);
     tarn_error *err = attempt(call);
     if (!err || call->was_overtaken) return err;

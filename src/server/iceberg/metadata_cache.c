@@ -9,7 +9,7 @@
 enum { TREE_BYTES_PER_BYTE = 16 }; // about what metadata takes once it is parsed, indexed and written
 
 typedef struct {
-    tarn_witness file;
+    tarn_file_stamp file;
     tarn_iceberg_document document;
 } known_file;
 
@@ -21,10 +21,10 @@ bool tarn_document_is_lasting(const tarn_relation *relation) {
     return relation->target->kind == TARN_TABLE_RECORD && tarn_iceberg_rest_is_unique(relation->url);
 }
 
-static void remember(tarn_call *call, const tarn_witness *file, tarn_iceberg_document document, tarn_arena *shared,
+static void remember(tarn_call *call, const tarn_file_stamp *file, tarn_iceberg_document document, tarn_arena *shared,
                      size_t cost_bytes) {
     known_file *known = NEW(shared, known_file);
-    *known = (known_file){tarn_witness_copy(shared, file), document};
+    *known = (known_file){tarn_file_stamp_copy(shared, file), document};
     tarn_cache_put(call->server->documents, folder_of(file->url), known, shared, cost_bytes);
 }
 
@@ -50,7 +50,7 @@ tarn_error *tarn_document_load(tarn_call *call, tarn_relation *relation, bool ne
     const known_file *known = tarn_cache_get(call->server->documents, call->arena, folder_of(relation->url));
     // Catalogs can have the same URL at different endpoints.
     if (known && known->file.store == store && !strcmp(known->file.url, relation->url) &&
-        (known->document.parsed || !needs_tree) && tarn_witness_stands(&known->file)) {
+        (known->document.parsed || !needs_tree) && tarn_file_stamp_holds(&known->file)) {
         relation->file = known->file;
         relation->document = known->document;
         return NULL;

@@ -60,7 +60,8 @@ tarn_error *tarn_serve_update_namespace(tarn_call *call) {
     json_auto_t *updated = json_array(), *removed = json_array(), *missing = json_array();
     EACH(key, given.removals) {
         if (json_object_get(updates, *key))
-            return REFUSE(call, 422, "UnprocessableEntityException", "property \"%s\" is both set and removed", *key);
+            return REFUSE_REQUEST(call, 422, "UnprocessableEntityException", "property \"%s\" is both set and removed",
+                                  *key);
         json_array_append_new(json_object_del(properties, *key) ? missing : removed, json_string(*key));
     }
     EACH(property, given.updates) json_array_append_new(updated, json_string(property->key));

@@ -93,7 +93,8 @@ static tarn_error *plan_own_files(tarn_call *call, const tarn_plan_request *requ
     *source = (tarn_source){table.target, table.folders};
     TRY(tarn_call_store(call, table.url, &store));
     tarn_table_ref ref = {tarn_name_text(call->arena, table.target->name), table.folders.items[0],
-                          .store = tarn_store_confined(call->arena, store, table.folders), .arbiter = TARN_BY_CATALOG};
+                          .store = tarn_store_confined(call->arena, store, table.folders),
+                          .coordinator = TARN_BY_CATALOG};
     PUSH(call->arena, &ref.ratified, (tarn_ratified){.url = table.url, .size_bytes = TARN_UNKNOWN});
     return tarn_source_blame_caller(call, tarn_iceberg_plan(call->arena, &ref, request, out));
 }
@@ -114,7 +115,7 @@ tarn_error *tarn_serve_plan(tarn_call *call) {
 }
 
 tarn_error *tarn_serve_no_such_plan(tarn_call *call) {
-    return REFUSE(call, 404, "NoSuchPlanIdException", "no plan is kept: each is whole in its first answer");
+    return REFUSE_REQUEST(call, 404, "NoSuchPlanIdException", "no plan is kept: each is whole in its first answer");
 }
 
 tarn_error *tarn_serve_cancel_plan(tarn_call *call) {
@@ -123,5 +124,5 @@ tarn_error *tarn_serve_cancel_plan(tarn_call *call) {
 }
 
 tarn_error *tarn_serve_no_such_task(tarn_call *call) {
-    return REFUSE(call, 404, "NoSuchPlanTaskException", "no plan has tasks: each is whole in its first answer");
+    return REFUSE_REQUEST(call, 404, "NoSuchPlanTaskException", "no plan has tasks: each is whole in its first answer");
 }

@@ -45,7 +45,7 @@ static tarn_error *roll_forward(tarn_call *call, const tarn_relation *table, con
         .format = &tarn_iceberg_format,
         .ref = {.name = record->name,
                 .location = table->folders.items[0],
-                .arbiter = TARN_BY_CATALOG,
+                .coordinator = TARN_BY_CATALOG,
                 .latest_number = record->latest_number,
                 .ratified = {&file, 1}},
     };
@@ -113,7 +113,7 @@ static tarn_error *fetch(tarn_call *call, tarn_relation *relation, tarn_str *out
     int64_t now_ms = tarn_time_now_ms();
     TRY(tarn_call_store(call, relation->url, &store));
     tarn_error *err = store->ops->get(store, call->arena, relation->url, out);
-    relation->file = (tarn_witness){store, relation->url, out->size, now_ms};
+    relation->file = (tarn_file_stamp){store, relation->url, out->size, now_ms};
     return tarn_error_catch(&err, TARN_NOT_FOUND) ? missing_file(call, relation) : err;
 }
 

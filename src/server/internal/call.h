@@ -135,7 +135,7 @@ const char *tarn_record_title(tarn_record_kind kind);
 tarn_strings tarn_namespace_parts(tarn_arena *arena, const char *text);
 
 /* An error that has a status and a type of its own, rather than those of its code. */
-#define REFUSE(call, code, type, ...) \
+#define REFUSE_REQUEST(call, code, type, ...) \
     ((call)->status = (code), (call)->error_type = (type), tarn_fail(TARN_INVALID, __VA_ARGS__))
 /* Makes a complaint of damage, which is otherwise the server's fault, one about the request. */
 tarn_error *tarn_blame_request(tarn_error *err);

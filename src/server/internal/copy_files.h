@@ -15,7 +15,7 @@ enum { TARN_COPY_REUSE_MS = 3600 * 1000 };
 typedef struct {
     const tarn_source *source;
     tarn_snapshot *table;
-    const tarn_stand_in *stand_in;
+    const tarn_redacted_table *stand_in;
     const char *index_name;       // of the memo
     const tarn_predicate *filter; // the scan's, over the table's columns as the caller sees them
 } tarn_copy_request;

@@ -21,7 +21,7 @@ typedef struct {
     tarn_strings folders; // the first is its location
     const char *url;      // of the metadata file; NULL if there is none yet
     tarn_iceberg_document document;
-    tarn_witness file; // once it has been read or written
+    tarn_file_stamp file; // once it has been read or written
 } tarn_relation;
 typedef LIST(tarn_relation) tarn_relations;
 

@@ -48,7 +48,7 @@ struct tarn_server {
 
     tarn_sign_in_failures failures[TARN_SIGN_IN_SLOTS];
 
-    struct tarn_chores *chores;
+    struct tarn_background *background;
     atomic_bool is_stopping;
     const char *url;
     bool is_private;

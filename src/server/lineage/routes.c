@@ -65,8 +65,8 @@ static tarn_error *add_write(tarn_call *call, tarn_lineage *write, const place *
     bool is_table = !*output.end.url;
     if (!output.is_known) return NULL;
     if (is_table && !output.is_writable)
-        return REFUSE(call, 403, "ForbiddenException", "principal \"%s\" lacks TABLE_WRITE_PROPERTIES on an output",
-                      call->principal);
+        return REFUSE_REQUEST(call, 403, "ForbiddenException",
+                              "principal \"%s\" lacks TABLE_WRITE_PROPERTIES on an output", call->principal);
     LIST(tarn_link_end) sources = {0};
     for (const place *input = inputs; input < inputs + write->inputs.count; input++)
         if (input->is_known && (is_table || !*input->end.url)) PUSH(call->arena, &sources, input->end);
@@ -97,8 +97,8 @@ static tarn_error *demand_located(tarn_call *call) {
     if (strlen(location) <= TARN_MAX_LINEAGE_TEXT_BYTES)
         TRY(find_place(call, &(tarn_dataset){tarn_lineage_url(call->arena, location)}, &table));
     if (!table.is_known || *table.end.url)
-        return REFUSE(call, 403, "ForbiddenException", "principal \"%s\" can load no table at that location",
-                      call->principal);
+        return REFUSE_REQUEST(call, 403, "ForbiddenException", "principal \"%s\" can load no table at that location",
+                              call->principal);
     tarn_records ancestry;
     TRY(tarn_record_ancestry(call->session, table.end.id, &ancestry));
     tarn_properties_set(call->arena, &call->parameters, "catalog", ancestry.items->name);

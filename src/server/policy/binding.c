@@ -21,9 +21,9 @@ static tarn_error *bind(tarn_call *call, const tarn_source *source, tarn_policy 
     err = bind_as_of(call, source, (tarn_as_of){TARN_LATEST}, policy);
     if (!err || err->code == TARN_IO) return err;
     tarn_server_log_error("policy failed", err);
-    return tarn_error_hint(REFUSE(call, 403, "ForbiddenException",
-                                  "the %s \"%s\" doesn't fit the columns of table \"%s\"", tarn_policy_kind(policy),
-                                  policy->name, source->entry.ref.name),
+    return tarn_error_hint(REFUSE_REQUEST(call, 403, "ForbiddenException",
+                                          "the %s \"%s\" doesn't fit the columns of table \"%s\"",
+                                          tarn_policy_kind(policy), policy->name, source->entry.ref.name),
                            "An administrator must set the policy again, or drop it.");
 }
 

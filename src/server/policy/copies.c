@@ -38,7 +38,7 @@ const char *tarn_copies_folder(tarn_call *call, const tarn_source *source) {
 /* The table at one version, as the caller is shown it. */
 typedef struct {
     tarn_snapshot *table;
-    tarn_stand_in stand_in;
+    tarn_redacted_table stand_in;
     const char *name;       // the stand-in's snapshot id, as text
     const char *index_name; // the same for each version whose data files have the same copies
 } showing;
@@ -48,11 +48,11 @@ static tarn_error *show(tarn_call *call, const tarn_source *source, tarn_as_of a
     TRY(source->entry.format->open(source->engine, &source->entry.ref, as_of, NULL, &out->table));
     const tarn_snapshot *table = tarn_snapshot_keep(arena, out->table);
     const char *folder = tarn_copies_folder(call, source);
-    out->stand_in = (tarn_stand_in){source->entry.id, folder, tarn_url_join(arena, folder, NO_MANIFESTS)};
+    out->stand_in = (tarn_redacted_table){source->entry.id, folder, tarn_url_join(arena, folder, NO_MANIFESTS)};
     EACH(policy, source->target->policies)
         if (policy->column) PUSH(arena, &out->stand_in.nullable, policy->column);
     json_t *metadata = NULL;
-    TRY(tarn_iceberg_stand_in(arena, table, &out->stand_in, &metadata));
+    TRY(tarn_iceberg_redacted_metadata(arena, table, &out->stand_in, &metadata));
     json_auto_t *state = json_pack("[s, s?, I, I, O, O]", folder, table->table_id, (json_int_t)table->version,
                                    (json_int_t)table->snapshot_id, json_object_get(metadata, "schemas"),
                                    json_object_get(metadata, "properties"));
@@ -72,23 +72,25 @@ static tarn_error *withhold(tarn_call *call, const tarn_source *source, tarn_err
     if (!err) return NULL;
     bool may_pass = err->code == TARN_IO || err->code == TARN_UNSURE || err->code == TARN_INTERRUPTED;
     tarn_server_log_error("policy failed", tarn_error_context(err, "reading table \"%s\"", source->entry.ref.name));
-    return tarn_error_hint(REFUSE(call, may_pass ? 500 : 403, may_pass ? "InternalServerError" : "ForbiddenException",
-                                  "the server failed to apply the policies of table \"%s\"", source->entry.ref.name),
-                           "Its log has the reason.");
+    return tarn_error_hint(
+        REFUSE_REQUEST(call, may_pass ? 500 : 403, may_pass ? "InternalServerError" : "ForbiddenException",
+                       "the server failed to apply the policies of table \"%s\"", source->entry.ref.name),
+        "Its log has the reason.");
 }
 
 /* The table may change before the client plans a scan of what it loaded. */
 static tarn_error *remember_version(tarn_call *call, const showing *shown) {
     const tarn_snapshot *table = shown->table;
-    tarn_memo *known = NULL;
+    tarn_expiring_key *known = NULL;
     int64_t now_ms = tarn_time_now_ms();
     TRY(tarn_call_open_session(call, false));
-    TRY(tarn_memo_get(call->session, TARN_MEMO_VERSION, shown->name, &known));
+    TRY(tarn_expiring_key_get(call->session, TARN_KEY_VERSION, shown->name, &known));
     tarn_call_close_session(call);
     if (known && known->expires_ms > now_ms + REUSE_MS / 2) return NULL;
     int64_t number = table->snapshot_id != TARN_UNKNOWN ? table->snapshot_id : table->version;
-    return tarn_call_remember(call, &(tarn_memo){TARN_MEMO_VERSION, shown->name,
-                                                 tarn_text_format(call->arena, "%" PRId64, number), now_ms + REUSE_MS});
+    return tarn_call_remember(call, &(tarn_expiring_key){TARN_KEY_VERSION, shown->name,
+                                                         tarn_text_format(call->arena, "%" PRId64, number),
+                                                         now_ms + REUSE_MS});
 }
 
 static tarn_error *check_bindings(tarn_call *call, const tarn_source *source, const showing *shown) {
@@ -106,7 +108,7 @@ tarn_error *tarn_copy_describe(tarn_call *call, const tarn_source *source, json_
     TRY(withhold(call, source, show(call, source, (tarn_as_of){TARN_LATEST}, &shown)));
     TRY(check_bindings(call, source, &shown));
     TRY(remember_version(call, &shown));
-    TRY(tarn_iceberg_stand_in(call->arena, shown.table, &shown.stand_in, &metadata));
+    TRY(tarn_iceberg_redacted_metadata(call->arena, shown.table, &shown.stand_in, &metadata));
     *out = tarn_json_keep(call->arena, json_pack("{s:s, s:O, s:{}}", "metadata-location",
                                                  metadata_url(call->arena, &shown), "metadata", metadata, "config"));
     return NULL;
@@ -121,16 +123,16 @@ static tarn_error *show_asked(tarn_call *call, const tarn_source *source, const 
     // Delta's client asks for the newest as 0.
     if (!is_incremental && (id == TARN_UNKNOWN || !id || id == out->stand_in.snapshot_id)) return NULL;
     const char *version = NULL;
-    TRY(tarn_call_recall(call, TARN_MEMO_VERSION, tarn_text_format(call->arena, "%" PRId64, id), &version));
+    TRY(tarn_call_recall(call, TARN_KEY_VERSION, tarn_text_format(call->arena, "%" PRId64, id), &version));
     if (version) {
         tarn_error *err = show(call, source, (tarn_as_of){TARN_AT_VERSION, strtoll(version, NULL, 10)}, out);
         if (!tarn_error_catch(&err, TARN_NOT_FOUND)) TRY(withhold(call, source, err));
         if (id == out->stand_in.snapshot_id) return NULL;
     }
     return tarn_error_hint(
-        REFUSE(call, 403, "ForbiddenException",
-               "under a row filter or column mask, only the current version of table \"%s\" can be read",
-               source->entry.ref.name),
+        REFUSE_REQUEST(call, 403, "ForbiddenException",
+                       "under a row filter or column mask, only the current version of table \"%s\" can be read",
+                       source->entry.ref.name),
         "Load the table again.");
 }
 
@@ -142,6 +144,6 @@ tarn_error *tarn_copy_plan(tarn_call *call, const tarn_source *source, const tar
     TRY(tarn_blame_request(tarn_plan_request_filter(call->arena, request, &shown.table->schema, &wanted.filter)));
     tarn_files files = {0};
     TRY(withhold(call, source, tarn_copy_files(call, &wanted, &files)));
-    *out = tarn_iceberg_stand_in_tasks(call->arena, files);
+    *out = tarn_iceberg_redacted_tasks(call->arena, files);
     return NULL;
 }

@@ -124,7 +124,7 @@ static tarn_error *use_copies(planner *self, const json_t *copies) {
 static tarn_error *use_stored_copies(planner *self, data_files *missing) {
     const char *text = NULL;
     json_t *copies = NULL;
-    TRY(tarn_call_recall(self->call, TARN_MEMO_COPY, self->request->index_name, &text));
+    TRY(tarn_call_recall(self->call, TARN_KEY_COPY, self->request->index_name, &text));
     TRY(tarn_json_parse(tarn_str_of(text ?: "[]"), &copies));
     TRY(use_copies(self, tarn_json_keep(self->arena, copies)));
     *missing = (data_files){0};
@@ -177,11 +177,11 @@ static tarn_error *keep_visibly_matching(const planner *self, data_files *files)
 static tarn_error *open_destination(const planner *self, const char *folder, tarn_snapshot **out) {
     tarn_arena *arena = self->arena;
     const tarn_snapshot *table = self->request->table;
-    tarn_stand_in stand_in = *self->request->stand_in;
+    tarn_redacted_table stand_in = *self->request->stand_in;
     stand_in.location = folder;
     json_t *metadata = NULL;
-    TRY(tarn_iceberg_stand_in(arena, table, &stand_in, &metadata));
-    tarn_table_ref ref = {table->ref.name, folder, .store = table->ref.store, .arbiter = TARN_BY_CATALOG};
+    TRY(tarn_iceberg_redacted_metadata(arena, table, &stand_in, &metadata));
+    tarn_table_ref ref = {table->ref.name, folder, .store = table->ref.store, .coordinator = TARN_BY_CATALOG};
     PUSH(arena, &ref.ratified,
          (tarn_ratified){.url = tarn_url_join(arena, folder, "metadata/00000-copy.metadata.json"),
                          .content = tarn_str_of(tarn_json_dump(arena, metadata))});
@@ -200,7 +200,7 @@ static tarn_error *write_copy(const planner *self, tarn_snapshot *destination, d
             return tarn_fail(TARN_DAMAGED, "the path of a data file is not UTF-8");
     }
     const tarn_schema *schema = &self->request->table->schema;
-    tarn_write write = {destination, tarn_policies_sql(arena, schema, self->policies, rows_sql(self, group))};
+    tarn_file_write write = {destination, tarn_policies_sql(arena, schema, self->policies, rows_sql(self, group))};
     tarn_table owner = {.lock = PTHREAD_MUTEX_INITIALIZER};
     tarn_files written = {0};
     tarn_error *err = tarn_write_run(&write, &owner, self->request->source->engine, arena, &written);
@@ -224,20 +224,20 @@ static tarn_error *write_copies(const planner *self, const char *folder, data_fi
 }
 
 /* Another server may have added copies of its own meanwhile. */
-static tarn_error *add_to_index(const planner *self, json_t *copies, tarn_memo *removal) {
+static tarn_error *add_to_index(const planner *self, json_t *copies, tarn_expiring_key *removal) {
     tarn_call *call = self->call;
-    tarn_memo index = {TARN_MEMO_COPY, self->request->index_name, "[]", tarn_time_now_ms() + TARN_COPY_REUSE_MS};
-    tarn_memo *stored = NULL;
+    tarn_expiring_key index = {TARN_KEY_COPY, self->request->index_name, "[]", tarn_time_now_ms() + TARN_COPY_REUSE_MS};
+    tarn_expiring_key *stored = NULL;
     TRY(tarn_call_open_session(call, true));
-    TRY(tarn_memo_get(call->session, index.kind, index.name, &stored));
+    TRY(tarn_expiring_key_get(call->session, index.kind, index.name, &stored));
     if (stored) index = *stored;
     json_auto_t *all = NULL;
     TRY(tarn_json_parse(tarn_str_of(index.content), &all));
     json_array_extend(all, copies);
     index.content = tarn_json_dump(self->arena, all);
     removal->expires_ms = index.expires_ms + READING_MS;
-    TRY(tarn_memo_put(call->session, &index));
-    TRY(tarn_memo_put(call->session, removal));
+    TRY(tarn_expiring_key_put(call->session, &index));
+    TRY(tarn_expiring_key_put(call->session, removal));
     return tarn_session_commit(call->session);
 }
 
@@ -248,7 +248,8 @@ static tarn_error *make_copies(planner *self, data_files files) {
     TRY(keep_visibly_matching(self, &files));
     if (!files.count) return NULL;
     const char *folder = tarn_url_join(self->arena, self->request->stand_in->location, tarn_random_uuid(self->arena));
-    tarn_memo removal = {TARN_MEMO_FOLDER, folder, call->catalog->settings ?: "", tarn_time_now_ms() + ABANDONED_MS};
+    tarn_expiring_key removal = {TARN_KEY_FOLDER, folder, call->catalog->settings ?: "",
+                                 tarn_time_now_ms() + ABANDONED_MS};
     TRY(tarn_call_remember(call, &removal));
     json_t *copies = tarn_json_keep(self->arena, json_array());
     tarn_error *err = write_copies(self, folder, files, copies);

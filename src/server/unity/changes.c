@@ -75,8 +75,8 @@ static tarn_error *read_requirements(tarn_call *call, json_t *requirements, tarn
             return tarn_fail(TARN_UNSUPPORTED, "unknown requirement \"%s\"", type);
         has_id = true;
         if (!tarn_text_equal(tarn_uc_text(requirement, "uuid"), out->table.record->id))
-            return REFUSE(call, 409, "UpdateRequirementConflictException", "table \"%s\" is not the one with that id",
-                          out->table.entry.ref.name);
+            return REFUSE_REQUEST(call, 409, "UpdateRequirementConflictException",
+                                  "table \"%s\" is not the one with that id", out->table.entry.ref.name);
     }
     return has_id ? NULL : tarn_fail(TARN_INVALID, "the requirement assert-table-uuid is missing");
 }

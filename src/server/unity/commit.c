@@ -1,6 +1,6 @@
 /* Deciding commits to Delta tables. The client has staged a file. The server reads the table as it would be with that
- * file, and then one database transaction ratifies it, unless a rival came first. Nothing is locked while a store is at
- * work. */
+ * file, and then one database transaction ratifies it, unless a concurrent commit came first. Nothing is locked while a
+ * store is at work. */
 #include "catalog/embedded.h"
 #include "server/internal/iceberg.h"
 #include "server/internal/unity_change.h"
@@ -61,8 +61,8 @@ static tarn_error *propose(tarn_call *call, tarn_uc_change *change) {
         return tarn_fail(TARN_INVALID, "the next version of table \"%s\" is %" PRId64, ref->name,
                          ref->latest_number + 1);
     if (ref->ratified.count >= MAX_UNPUBLISHED)
-        return REFUSE(call, 429, "ResourceExhaustedException", "table \"%s\" has %d unpublished commits; publish them",
-                      ref->name, MAX_UNPUBLISHED);
+        return REFUSE_REQUEST(call, 429, "ResourceExhaustedException",
+                              "table \"%s\" has %d unpublished commits; publish them", ref->name, MAX_UNPUBLISHED);
     TRY(check_file(ref, change->commit.url, change->commit.size_bytes));
     ref->latest_number++;
     PUSH(call->arena, &ref->ratified, change->commit);
@@ -85,8 +85,8 @@ static tarn_error *prepare(tarn_call *call, tarn_uc_change *change) {
     TRY(check_published(call, ref, change->published));
     if (change->etag || !change->commit.url) TRY(tarn_uc_table_open(call, table));
     if (change->etag && strcmp(change->etag, tarn_uc_table_etag(call, table)) != 0)
-        return REFUSE(call, 409, "UpdateRequirementConflictException", "table \"%s\" has changed since that etag",
-                      ref->name);
+        return REFUSE_REQUEST(call, 409, "UpdateRequirementConflictException",
+                              "table \"%s\" has changed since that etag", ref->name);
     return change->commit.url ? propose(call, change) : NULL;
 }
 

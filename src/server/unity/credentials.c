@@ -173,7 +173,8 @@ tarn_error *tarn_uc_path_keys(tarn_call *call) {
     TRY(asked_path(call, &path));
     TRY(tarn_external_location_at(call->session, path, &location));
     if (!location && !call->actor.is_admin)
-        return REFUSE(call, 403, "ForbiddenException", "\"%s\" is in no table, and in no external location", path);
+        return REFUSE_REQUEST(call, 403, "ForbiddenException", "\"%s\" is in no table, and in no external location",
+                              path);
     TRY(check_privilege(call, location, "EXTERNAL_USE_LOCATION"));
     for (size_t i = 0; i < COUNT(asked->on_location) && asked->on_location[i]; i++)
         TRY(check_privilege(call, location, asked->on_location[i]));

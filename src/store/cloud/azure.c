@@ -27,7 +27,7 @@ static tarn_properties for_account(tarn_arena *arena, const tarn_properties *set
     return all;
 }
 
-static tarn_error *azure_connect(tarn_call *call, const tarn_properties *options, const tarn_properties *vended,
+static tarn_error *azure_connect(tarn_cloud_call *call, const tarn_properties *options, const tarn_properties *vended,
                                  tarn_credential *out) {
     tarn_arena *arena = call->arena;
     tarn_properties own = for_account(arena, options, call->host), given = for_account(arena, vended, call->host);
@@ -40,9 +40,9 @@ static tarn_error *azure_connect(tarn_call *call, const tarn_properties *options
     return NULL;
 }
 
-static tarn_error *azure_authorize(const tarn_call *call, tarn_arena *arena, tarn_http_request *request) {
+static tarn_error *azure_authorize(const tarn_cloud_call *call, tarn_arena *arena, tarn_http_request *request) {
     request->url =
-        tarn_text_format(arena, "%s/%s%s", tarn_call_setting(call, TARN_ENDPOINT), call->bucket, request->url);
+        tarn_text_format(arena, "%s/%s%s", tarn_cloud_call_setting(call, TARN_ENDPOINT), call->bucket, request->url);
     tarn_properties_set(arena, &request->headers, "x-ms-date", tarn_http_date(arena, tarn_time_now_ms()));
     tarn_properties_set(arena, &request->headers, "x-ms-version", API_VERSION);
     return tarn_azure_storage_sign(arena, &call->access, request);
@@ -55,29 +55,29 @@ static tarn_refusal azure_explain(tarn_arena *arena, const tarn_http_response *r
     return (tarn_refusal){code, tarn_xml_text(error, "Message")};
 }
 
-static tarn_http_request azure_download(tarn_call *call) {
-    return tarn_call_at_key(call, "GET", NULL);
+static tarn_http_request azure_download(tarn_cloud_call *call) {
+    return tarn_cloud_call_at_key(call, "GET", NULL);
 }
 
-static tarn_http_request azure_upload(tarn_call *call, bool only_if_absent) {
-    tarn_http_request request = tarn_call_at_key(call, "PUT", NULL);
+static tarn_http_request azure_upload(tarn_cloud_call *call, bool only_if_absent) {
+    tarn_http_request request = tarn_cloud_call_at_key(call, "PUT", NULL);
     tarn_properties_set(call->arena, &request.headers, "x-ms-blob-type", "BlockBlob");
     if (only_if_absent) tarn_properties_set(call->arena, &request.headers, "If-None-Match", "*");
     return request;
 }
 
-static tarn_http_request azure_removal(tarn_call *call) {
-    return tarn_call_at_key(call, "DELETE", NULL);
+static tarn_http_request azure_removal(tarn_cloud_call *call) {
+    return tarn_cloud_call_at_key(call, "DELETE", NULL);
 }
 
-static tarn_error *azure_stat(tarn_call *call, tarn_object *out) {
+static tarn_error *azure_stat(tarn_cloud_call *call, tarn_object *out) {
     tarn_http_response response;
-    TRY(tarn_call_head(call, &response, out));
+    TRY(tarn_cloud_call_head(call, &response, out));
     out->is_folder |= tarn_text_equal(tarn_properties_get(&response.headers, "x-ms-meta-hdi_isfolder"), "true");
     return NULL;
 }
 
-static tarn_error *azure_list(tarn_call *call, tarn_page *page) {
+static tarn_error *azure_list(tarn_cloud_call *call, tarn_page *page) {
     // A hierarchical namespace doesn't sort a subfolder's blobs by their bytes, and OneLake misreads startFrom.
     bool can_skip = !page->recursive && !page->token && !tarn_text_ends(call->host ?: "", ".fabric.microsoft.com");
     const char *query =
@@ -85,11 +85,11 @@ static tarn_error *azure_list(tarn_call *call, tarn_page *page) {
              {"prefix", *page->prefix ? page->prefix : NULL}, {"delimiter", page->recursive ? NULL : "/"},
              {"marker", page->token}, {"startFrom", can_skip ? page->after : NULL});
     tarn_http_response response;
-    TRY(tarn_call_run(call, (tarn_http_request){.url = tarn_text_format(call->arena, "?%s", query)}, &response));
+    TRY(tarn_cloud_call_run(call, (tarn_http_request){.url = tarn_text_format(call->arena, "?%s", query)}, &response));
     const tarn_xml *result = NULL;
     tarn_error_free(tarn_xml_parse(call->arena, response.body, &result));
     const tarn_xml *blobs = tarn_xml_find(result, "Blobs");
-    if (!blobs) return tarn_call_garbled(call);
+    if (!blobs) return tarn_cloud_call_garbled(call);
     page->token = tarn_xml_text(result, "NextMarker");
     for (const tarn_xml *blob = blobs->children; blob; blob = blob->next) {
         tarn_attributes found = {tarn_xml_text(blob, "Name"), tarn_xml_text(blob, "Properties/Content-Length"),
@@ -105,29 +105,30 @@ static tarn_error *azure_list(tarn_call *call, tarn_page *page) {
 
 /* Blocks need no beginning, and the service drops those that are never committed. The session keeps two uploads of one
  * blob apart. */
-static tarn_error *azure_begin(tarn_call *call, const char **session) {
+static tarn_error *azure_begin(tarn_cloud_call *call, const char **session) {
     *session = tarn_random_uuid(call->arena);
     return NULL;
 }
 
-static tarn_error *azure_send_part(tarn_call *call, const char *session, tarn_part *part) {
+static tarn_error *azure_send_part(tarn_cloud_call *call, const char *session, tarn_part *part) {
     const char *id = tarn_text_format(call->arena, "%s%06d", session, part->number); // all of one length
     part->receipt = tarn_digest_base64(call->arena, tarn_str_of(id));
     tarn_http_request request =
-        tarn_call_at_key(call, "PUT", FORM(call->arena, {"comp", "block"}, {"blockid", part->receipt}));
+        tarn_cloud_call_at_key(call, "PUT", FORM(call->arena, {"comp", "block"}, {"blockid", part->receipt}));
     request.body = part->bytes;
-    return tarn_call_run(call, request, &(tarn_http_response){0});
+    return tarn_cloud_call_run(call, request, &(tarn_http_response){0});
 }
 
-static tarn_error *azure_complete(tarn_call *call, const char *session, tarn_strings receipts, int64_t size_bytes) {
+static tarn_error *azure_complete(tarn_cloud_call *call, const char *session, tarn_strings receipts,
+                                  int64_t size_bytes) {
     (void)session, (void)size_bytes;
     tarn_buf body = {.arena = call->arena};
     tarn_buf_text(&body, "<?xml version=\"1.0\" encoding=\"utf-8\"?><BlockList>");
     EACH(receipt, receipts) tarn_xml_add(&body, "Latest", *receipt);
     tarn_buf_text(&body, "</BlockList>");
-    tarn_http_request request = tarn_call_at_key(call, "PUT", "comp=blocklist");
+    tarn_http_request request = tarn_cloud_call_at_key(call, "PUT", "comp=blocklist");
     request.body = tarn_buf_bytes(&body);
-    return tarn_call_run(call, request, &(tarn_http_response){0});
+    return tarn_cloud_call_run(call, request, &(tarn_http_response){0});
 }
 
 const tarn_cloud_service tarn_azure_service = {

@@ -15,12 +15,12 @@ enum { READ_PIECE_BYTES = 4 << 20, PARALLEL_READS = 8, PARALLEL_REMOVALS = 16 };
 
 static tarn_error *cloud_get_at_most(tarn_store *store, tarn_arena *arena, const char *url, size_t limit_bytes,
                                      tarn_str *out) {
-    tarn_call call;
-    TRY(tarn_call_begin_on_object(store, arena, "read", url, &call));
+    tarn_cloud_call call;
+    TRY(tarn_cloud_call_begin_on_object(store, arena, "read", url, &call));
     tarn_http_request request = call.cloud->service->download(&call);
     request.limit_bytes = limit_bytes;
     tarn_http_response response = {0};
-    tarn_error *err = tarn_call_run(&call, request, &response);
+    tarn_error *err = tarn_cloud_call_run(&call, request, &response);
     if (response.is_too_long) {
         tarn_error_free(err);
         return tarn_store_too_large("read", url, limit_bytes);
@@ -48,22 +48,22 @@ static tarn_error *read_piece(void *context, size_t index) {
     size_t skipped = index * READ_PIECE_BYTES, size_bytes = MIN(READ_PIECE_BYTES, whole->size_bytes - skipped);
     int64_t offset = whole->offset + (int64_t)skipped;
     SCOPED(tarn_arena) scratch = {0};
-    tarn_call call;
-    TRY(tarn_call_begin_on_object(whole->store, &scratch, "read", url, &call));
+    tarn_cloud_call call;
+    TRY(tarn_cloud_call_begin_on_object(whole->store, &scratch, "read", url, &call));
     tarn_http_request request = call.cloud->service->download(&call);
     request.into = whole->out + skipped;
     request.into_bytes = size_bytes;
     tarn_properties_set(&scratch, &request.headers, "Range",
                         tarn_text_format(&scratch, "bytes=%" PRId64 "-%" PRIu64, offset, offset + size_bytes - 1));
     tarn_http_response response;
-    TRY(tarn_call_run(&call, request, &response));
+    TRY(tarn_cloud_call_run(&call, request, &response));
 
     uint64_t version = tarn_version_hash(tarn_properties_get(&response.headers, call.cloud->service->version_header));
     if (version && whole->object->version && version != whole->object->version)
         return tarn_fail(TARN_IO, "could not read \"%s\": it was replaced meanwhile", url);
     const char *given = tarn_properties_get(&response.headers, "content-range") ?: "bytes 0-";
     if (!tarn_text_starts(given, tarn_text_format(&scratch, "bytes %" PRId64 "-", offset)))
-        return tarn_call_garbled(&call);
+        return tarn_cloud_call_garbled(&call);
     if (response.body.size == size_bytes) return NULL;
     return tarn_fail(TARN_DAMAGED, "cannot read %zu bytes at offset %" PRId64 " of \"%s\": it is too short", size_bytes,
                      offset, url);
@@ -81,8 +81,8 @@ static tarn_error *cloud_read(tarn_store *store, const char *url, int64_t offset
 
 static tarn_error *cloud_stat(tarn_store *store, const char *url, tarn_object *out) {
     SCOPED(tarn_arena) scratch = {0};
-    tarn_call call;
-    TRY(tarn_call_begin_on_object(store, &scratch, "read", url, &call));
+    tarn_cloud_call call;
+    TRY(tarn_cloud_call_begin_on_object(store, &scratch, "read", url, &call));
     TRY(call.cloud->service->stat(&call, out));
     out->url = url;
     return NULL;
@@ -102,12 +102,12 @@ static tarn_error *list_all(tarn_store *store, tarn_arena *arena, tarn_listing l
     const char *token = NULL;
     do {
         SCOPED(tarn_arena) scratch = {0};
-        tarn_call call;
-        TRY(tarn_call_begin(store, &scratch, "list", folder, &call));
+        tarn_cloud_call call;
+        TRY(tarn_cloud_call_begin(store, &scratch, "list", folder, &call));
         tarn_page page = {.prefix = call.key, .recursive = listing.recursive, .token = token};
         if (listing.after) page.after = tarn_text_format(&scratch, "%s%s", call.key, listing.after);
         TRY(blame_bucket(call.cloud->service->list(&call, &page)));
-        if (token && tarn_text_equal(token, page.token)) return tarn_call_garbled(&call);
+        if (token && tarn_text_equal(token, page.token)) return tarn_cloud_call_garbled(&call);
         token = page.token && *page.token ? tarn_text_copy(arena, page.token) : NULL;
         EACH(object, page.objects) PUSH(arena, out, *object)->url = tarn_text_copy(arena, object->url);
     } while (token);
@@ -136,25 +136,25 @@ static tarn_error *cloud_list(tarn_store *store, tarn_arena *arena, tarn_listing
 }
 
 /* `*in_doubt` says whether a failure may have left the object there. */
-static tarn_error *send_whole(tarn_call *call, tarn_str bytes, bool only_if_absent, bool *in_doubt) {
+static tarn_error *send_whole(tarn_cloud_call *call, tarn_str bytes, bool only_if_absent, bool *in_doubt) {
     tarn_http_request request = call->cloud->service->upload(call, only_if_absent);
     request.body = bytes;
     tarn_http_response response;
-    tarn_error *err = tarn_call_send(call, request, &response);
+    tarn_error *err = tarn_cloud_call_send(call, request, &response);
     *in_doubt = response.in_doubt;
     if (err || tarn_http_succeeded(&response)) return err;
     const char *code = call->cloud->service->explain(call->arena, &response).code;
     if (only_if_absent && (response.status == 412 || tarn_text_equal(code, "BlobAlreadyExists")))
         return tarn_fail(TARN_EXISTS, "cannot create \"%s\": it already exists", call->url);
-    return blame_bucket(tarn_call_refused(call, &response));
+    return blame_bucket(tarn_cloud_call_refused(call, &response));
 }
 
 static tarn_error *cloud_put(tarn_store *store, const char *url, tarn_str bytes) {
     SCOPED(tarn_arena) scratch = {0};
-    tarn_call call;
+    tarn_cloud_call call;
     bool in_doubt;
     TRY(tarn_store_check_writable_size(url, bytes));
-    TRY(tarn_call_begin_on_object(store, &scratch, "write", url, &call));
+    TRY(tarn_cloud_call_begin_on_object(store, &scratch, "write", url, &call));
     tarn_error *err = send_whole(&call, bytes, false, &in_doubt);
     if (err && err->code == TARN_IO && in_doubt) err->code = TARN_UNSURE;
     return err;
@@ -162,18 +162,18 @@ static tarn_error *cloud_put(tarn_store *store, const char *url, tarn_str bytes)
 
 static tarn_error *remove_one(tarn_store *store, const char *url) {
     SCOPED(tarn_arena) scratch = {0};
-    tarn_call call;
-    TRY(tarn_call_begin_on_object(store, &scratch, "remove", url, &call));
-    tarn_error *err = tarn_call_run(&call, call.cloud->service->removal(&call), &(tarn_http_response){0});
+    tarn_cloud_call call;
+    TRY(tarn_cloud_call_begin_on_object(store, &scratch, "remove", url, &call));
+    tarn_error *err = tarn_cloud_call_run(&call, call.cloud->service->removal(&call), &(tarn_http_response){0});
     tarn_error_catch(&err, TARN_NOT_FOUND);
     return err;
 }
 
 /* Some look-alikes accept the condition and ignore it, which would let one commit overwrite another. So the first
  * `create` of a process in such a bucket begins by creating a scratch object twice. */
-static tarn_error *check_conditions_hold(tarn_call *call) {
-    TRY(tarn_call_connect(call));
-    const char *endpoint = tarn_call_setting(call, TARN_CUSTOM_ENDPOINT);
+static tarn_error *check_conditions_hold(tarn_cloud_call *call) {
+    TRY(tarn_cloud_call_connect(call));
+    const char *endpoint = tarn_cloud_call_setting(call, TARN_CUSTOM_ENDPOINT);
     if (!endpoint) return NULL;
     const char *fact = tarn_text_format(call->arena, "conditions hold in %s at %s", call->bucket, endpoint);
     if (tarn_store_recall(fact)) return NULL;
@@ -181,7 +181,7 @@ static tarn_error *check_conditions_hold(tarn_call *call) {
     const char *url =
         tarn_text_format(call->arena, "%.*s.tarn-%s.tmp", (int)(tarn_url_file_name(call->url) - call->url), call->url,
                          tarn_random_uuid(call->arena));
-    tarn_call probe = *call; // whose errors name the caller's object
+    tarn_cloud_call probe = *call; // whose errors name the caller's object
     probe.key = url + strlen(call->root);
     tarn_error *err = send_whole(&probe, STR("probe"), true, &(bool){false});
     if (err && err->code != TARN_EXISTS) return err;
@@ -199,10 +199,10 @@ static tarn_error *check_conditions_hold(tarn_call *call) {
 
 static tarn_error *cloud_create(tarn_store *store, const char *url, tarn_str bytes) {
     SCOPED(tarn_arena) scratch = {0};
-    tarn_call call;
+    tarn_cloud_call call;
     bool in_doubt;
     TRY(tarn_store_check_writable_size(url, bytes));
-    TRY(tarn_call_begin_on_object(store, &scratch, "create", url, &call));
+    TRY(tarn_cloud_call_begin_on_object(store, &scratch, "create", url, &call));
     TRY(check_conditions_hold(&call));
     tarn_error *err = send_whole(&call, bytes, true, &in_doubt);
     if (!err || (!in_doubt && err->code != TARN_EXISTS)) return err;
@@ -236,8 +236,8 @@ static tarn_error *cloud_remove(tarn_store *store, tarn_strings urls) {
         return tarn_in_parallel(urls.count, PARALLEL_REMOVALS, remove_nth, &(removal){store, urls});
     for (size_t done = 0; done < urls.count;) {
         SCOPED(tarn_arena) scratch = {0};
-        tarn_call call;
-        TRY(tarn_call_begin_on_object(store, &scratch, "remove", urls.items[done], &call));
+        tarn_cloud_call call;
+        TRY(tarn_cloud_call_begin_on_object(store, &scratch, "remove", urls.items[done], &call));
         tarn_strings keys = {0};
         while (done < urls.count && keys.count < TARN_REMOVAL_BATCH && tarn_text_starts(urls.items[done], call.root))
             PUSH(&scratch, &keys, urls.items[done++] + strlen(call.root));
@@ -249,8 +249,8 @@ static tarn_error *cloud_remove(tarn_store *store, tarn_strings urls) {
 static tarn_error *cloud_copy(tarn_store *store, const tarn_object *from, const char *to, bool *is_copied) {
     const tarn_cloud_service *service = ((tarn_cloud *)store)->service;
     SCOPED(tarn_arena) scratch = {0};
-    tarn_call call;
-    TRY(tarn_call_begin_on_object(store, &scratch, "copy to", to, &call));
+    tarn_cloud_call call;
+    TRY(tarn_cloud_call_begin_on_object(store, &scratch, "copy to", to, &call));
     *is_copied =
         from->size_bytes <= service->largest_copy_bytes && service->copy && tarn_text_starts(from->url, call.root);
     return *is_copied ? service->copy(&call, from->url + strlen(call.root)) : NULL;
@@ -328,8 +328,8 @@ static tarn_error *fetch_access(void *context, tarn_arena *arena, tarn_credentia
     tarn_cloud *cloud = context;
     tarn_properties vended = {0};
     int64_t expires_ms = 0;
-    tarn_call call;
-    TRY(tarn_call_begin(&cloud->base, arena, "open", cloud->url, &call));
+    tarn_cloud_call call;
+    TRY(tarn_cloud_call_begin(&cloud->base, arena, "open", cloud->url, &call));
     tarn_error *err =
         cloud->vendor.fetch ? cloud->vendor.fetch(cloud->vendor.context, arena, &vended, &expires_ms) : NULL;
     if (err && (err->code == TARN_NOT_FOUND || err->code == TARN_EXISTS))
@@ -358,8 +358,8 @@ tarn_error *tarn_cloud_open(const char *url, const tarn_properties *options, tar
     cloud->access = tarn_renewing_new(&cloud->arena, fetch_access, cloud);
     tarn_store_enroll(&cloud->base);
     OWNED(tarn_store) store = &cloud->base;
-    tarn_call call;
-    TRY(tarn_call_begin(store, &cloud->arena, "open", cloud->url, &call));
+    tarn_cloud_call call;
+    TRY(tarn_cloud_call_begin(store, &cloud->arena, "open", cloud->url, &call));
     cloud->url = call.root;
     *out = STEAL(store);
     return NULL;

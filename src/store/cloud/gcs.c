@@ -11,7 +11,7 @@
 
 enum { RESUME_INCOMPLETE = 308 };
 
-static tarn_error *gcs_connect(tarn_call *call, const tarn_properties *options, const tarn_properties *vended,
+static tarn_error *gcs_connect(tarn_cloud_call *call, const tarn_properties *options, const tarn_properties *vended,
                                tarn_credential *out) {
     tarn_arena *arena = call->arena;
     tarn_properties settings = tarn_settings_merge(arena, options, vended);
@@ -24,8 +24,8 @@ static tarn_error *gcs_connect(tarn_call *call, const tarn_properties *options, 
     return NULL;
 }
 
-static tarn_error *gcs_authorize(const tarn_call *call, tarn_arena *arena, tarn_http_request *request) {
-    const char *endpoint = tarn_call_setting(call, TARN_CUSTOM_ENDPOINT) ?: "https://storage.googleapis.com";
+static tarn_error *gcs_authorize(const tarn_cloud_call *call, tarn_arena *arena, tarn_http_request *request) {
+    const char *endpoint = tarn_cloud_call_setting(call, TARN_CUSTOM_ENDPOINT) ?: "https://storage.googleapis.com";
     request->url = tarn_text_format(arena, "%s%s", endpoint, request->url);
     tarn_credential_add_bearer(arena, &call->access, &request->headers);
     return NULL;
@@ -49,25 +49,25 @@ static tarn_refusal gcs_explain(tarn_arena *arena, const tarn_http_response *res
     return (tarn_refusal){reason, is_plain ? response->body.data : text_of(error, "message")};
 }
 
-static tarn_http_request on_object(tarn_call *call, const char *method, const char *api, const char *query) {
+static tarn_http_request on_object(tarn_cloud_call *call, const char *method, const char *api, const char *query) {
     const char *name = tarn_url_encode(call->arena, call->key, NULL);
     return (tarn_http_request){
         method, tarn_text_format(call->arena, "%s/storage/v1/b/%s/o/%s%s", api, call->bucket, name, query)};
 }
 
-static tarn_http_request on_bucket(tarn_call *call, const char *method, const char *api, const char *query) {
+static tarn_http_request on_bucket(tarn_cloud_call *call, const char *method, const char *api, const char *query) {
     return (tarn_http_request){method,
                                tarn_text_format(call->arena, "%s/storage/v1/b/%s/o?%s", api, call->bucket, query)};
 }
 
-static tarn_http_request gcs_download(tarn_call *call) {
+static tarn_http_request gcs_download(tarn_cloud_call *call) {
     tarn_http_request request = on_object(call, "GET", "/download", "?alt=media");
     // Otherwise an object stored with gzip encoding is expanded on the way, whatever its size and the range say.
     tarn_properties_set(call->arena, &request.headers, "Accept-Encoding", "gzip");
     return request;
 }
 
-static tarn_http_request gcs_upload(tarn_call *call, bool only_if_absent) {
+static tarn_http_request gcs_upload(tarn_cloud_call *call, bool only_if_absent) {
     const char *query = FORM(call->arena, {"uploadType", "media"}, {"name", call->key},
                              {"ifGenerationMatch", only_if_absent ? "0" : NULL});
     tarn_http_request request = on_bucket(call, "POST", "/upload", query);
@@ -75,7 +75,7 @@ static tarn_http_request gcs_upload(tarn_call *call, bool only_if_absent) {
     return request;
 }
 
-static tarn_http_request gcs_removal(tarn_call *call) {
+static tarn_http_request gcs_removal(tarn_cloud_call *call) {
     return on_object(call, "DELETE", "", "");
 }
 
@@ -84,20 +84,21 @@ static tarn_attributes attributes_of(const json_t *object) {
                              text_of(object, "generation")};
 }
 
-static tarn_error *gcs_stat(tarn_call *call, tarn_object *out) {
+static tarn_error *gcs_stat(tarn_cloud_call *call, tarn_object *out) {
     tarn_http_response response;
-    TRY(tarn_call_run(call, on_object(call, "GET", "", ""), &response));
-    return tarn_object_from(call, attributes_of(body_of(call->arena, &response)), out) ? NULL : tarn_call_garbled(call);
+    TRY(tarn_cloud_call_run(call, on_object(call, "GET", "", ""), &response));
+    return tarn_object_from(call, attributes_of(body_of(call->arena, &response)), out) ? NULL
+                                                                                       : tarn_cloud_call_garbled(call);
 }
 
-static tarn_error *gcs_list(tarn_call *call, tarn_page *page) {
+static tarn_error *gcs_list(tarn_cloud_call *call, tarn_page *page) {
     const char *query = FORM(call->arena, {"prefix", page->prefix}, {"delimiter", page->recursive ? NULL : "/"},
                              {"startOffset", page->after}, {"pageToken", page->token}, {"prettyPrint", "false"},
                              {"fields", "kind,nextPageToken,prefixes,items(name,size,updated,generation)"});
     tarn_http_response response;
-    TRY(tarn_call_run(call, on_bucket(call, "GET", "", query), &response));
+    TRY(tarn_cloud_call_run(call, on_bucket(call, "GET", "", query), &response));
     json_t *result = body_of(call->arena, &response), *entry;
-    if (!tarn_text_equal(text_of(result, "kind"), "storage#objects")) return tarn_call_garbled(call);
+    if (!tarn_text_equal(text_of(result, "kind"), "storage#objects")) return tarn_cloud_call_garbled(call);
     page->token = text_of(result, "nextPageToken");
     size_t i;
     json_array_foreach(json_object_get(result, "items"), i, entry) TRY(tarn_page_add(call, page, attributes_of(entry)));
@@ -107,16 +108,16 @@ static tarn_error *gcs_list(tarn_call *call, tarn_page *page) {
 }
 
 /* "Perform resumable uploads". The session is its URL's query string, so that parts go to the configured endpoint. */
-static tarn_error *gcs_begin(tarn_call *call, const char **session) {
+static tarn_error *gcs_begin(tarn_cloud_call *call, const char **session) {
     const char *query = FORM(call->arena, {"uploadType", "resumable"}, {"name", call->key});
     tarn_http_request request = on_bucket(call, "POST", "/upload", query);
     request.body = STR("{}");
     tarn_properties_set(call->arena, &request.headers, "Content-Type", "application/json");
     tarn_http_response response;
-    TRY(tarn_call_run(call, request, &response));
+    TRY(tarn_cloud_call_run(call, request, &response));
     const char *question = strchr(tarn_properties_get(&response.headers, "location") ?: "", '?');
     *session = question ? question + 1 : NULL;
-    return *session ? NULL : tarn_call_garbled(call);
+    return *session ? NULL : tarn_cloud_call_garbled(call);
 }
 
 /* A 308 says how much has been kept, as "bytes=0-LAST". */
@@ -126,7 +127,7 @@ static int64_t bytes_kept(const tarn_http_response *response) {
     return dash && tarn_str_to_i64(tarn_str_of(dash + 1), &last) && last < INT64_MAX ? last + 1 : 0;
 }
 
-static tarn_error *gcs_send_part(tarn_call *call, const char *session, tarn_part *part) {
+static tarn_error *gcs_send_part(tarn_cloud_call *call, const char *session, tarn_part *part) {
     int64_t end = part->offset + (int64_t)part->bytes.size;
     const char *total = part->is_last ? tarn_text_format(call->arena, "%" PRId64, end) : "*";
     for (int64_t from = part->offset;;) {
@@ -135,19 +136,20 @@ static tarn_error *gcs_send_part(tarn_call *call, const char *session, tarn_part
         tarn_properties_set(call->arena, &request.headers, "Content-Range",
                             tarn_text_format(call->arena, "bytes %" PRId64 "-%" PRId64 "/%s", from, end - 1, total));
         tarn_http_response response;
-        TRY(tarn_call_send(call, request, &response));
+        TRY(tarn_cloud_call_send(call, request, &response));
         if (tarn_http_succeeded(&response))
-            return tarn_text_equal(text_of(body_of(call->arena, &response), "size"), total) ? NULL
-                                                                                            : tarn_call_garbled(call);
-        if (response.status != RESUME_INCOMPLETE) return tarn_call_refused(call, &response);
+            return tarn_text_equal(text_of(body_of(call->arena, &response), "size"), total)
+                       ? NULL
+                       : tarn_cloud_call_garbled(call);
+        if (response.status != RESUME_INCOMPLETE) return tarn_cloud_call_refused(call, &response);
         int64_t kept = bytes_kept(&response);
         if (kept == end && !part->is_last) return NULL;
-        if (kept <= from || kept >= end) return tarn_call_garbled(call);
+        if (kept <= from || kept >= end) return tarn_cloud_call_garbled(call);
         from = kept;
     }
 }
 
-static tarn_http_request gcs_cancellation(tarn_call *call, const char *session) {
+static tarn_http_request gcs_cancellation(tarn_cloud_call *call, const char *session) {
     return on_bucket(call, "DELETE", "/upload", session);
 }
 

@@ -31,9 +31,10 @@ static const char *host_of(tarn_arena *arena, const char *url) {
     return at ? at + 1 : NULL;
 }
 
-tarn_error *tarn_call_begin(tarn_store *store, tarn_arena *arena, const char *action, const char *url, tarn_call *out) {
+tarn_error *tarn_cloud_call_begin(tarn_store *store, tarn_arena *arena, const char *action, const char *url,
+                                  tarn_cloud_call *out) {
     tarn_cloud *cloud = (tarn_cloud *)store;
-    *out = (tarn_call){.cloud = cloud, .arena = arena, .action = action, .url = url, .host = host_of(arena, url)};
+    *out = (tarn_cloud_call){.cloud = cloud, .arena = arena, .action = action, .url = url, .host = host_of(arena, url)};
     const char *own_host = host_of(arena, cloud->url);
     // One account's credentials must not travel to another.
     if (tarn_cloud_service_of(url) != cloud->service ||
@@ -53,24 +54,24 @@ tarn_error *tarn_call_begin(tarn_store *store, tarn_arena *arena, const char *ac
         "Write s3://BUCKET/PATH, gs://BUCKET/PATH or abfss://CONTAINER@HOST/PATH, with no keys in it.");
 }
 
-tarn_error *tarn_call_begin_on_object(tarn_store *store, tarn_arena *arena, const char *action, const char *url,
-                                      tarn_call *out) {
-    TRY(tarn_call_begin(store, arena, action, url, out));
+tarn_error *tarn_cloud_call_begin_on_object(tarn_store *store, tarn_arena *arena, const char *action, const char *url,
+                                            tarn_cloud_call *out) {
+    TRY(tarn_cloud_call_begin(store, arena, action, url, out));
     return *out->key ? NULL : tarn_fail(TARN_INVALID, "cannot %s \"%s\": it is a bucket, not a file", action, url);
 }
 
-tarn_error *tarn_call_connect(tarn_call *call) {
+tarn_error *tarn_cloud_call_connect(tarn_cloud_call *call) {
     TRY_CTX(tarn_renewing_get(call->cloud->access, call->arena, &call->access), "trying to %s \"%s\"", call->action,
             call->url);
     return NULL;
 }
 
-const char *tarn_call_setting(const tarn_call *call, const char *name) {
+const char *tarn_cloud_call_setting(const tarn_cloud_call *call, const char *name) {
     return tarn_properties_get(&call->access.values, name);
 }
 
 static tarn_error *authorize(void *context, tarn_arena *arena, tarn_http_request *attempt) {
-    tarn_call *call = context;
+    tarn_cloud_call *call = context;
     TRY(tarn_renewing_get(call->cloud->access, call->arena, &call->access));
     return call->cloud->service->authorize(call, arena, attempt);
 }
@@ -85,7 +86,7 @@ static bool might_have_expired(int status, const char *code) {
 }
 
 static bool should_retry(void *context, const tarn_http_response *response) {
-    tarn_call *call = context;
+    tarn_cloud_call *call = context;
     const tarn_cloud_service *service = call->cloud->service;
     const char *code = tarn_http_succeeded(response) ? NULL : service->explain(call->arena, response).code;
     if (service->should_retry && service->should_retry(call, response, code)) return true;
@@ -95,7 +96,7 @@ static bool should_retry(void *context, const tarn_http_response *response) {
     return true;
 }
 
-tarn_error *tarn_call_send(tarn_call *call, tarn_http_request request, tarn_http_response *out) {
+tarn_error *tarn_cloud_call_send(tarn_cloud_call *call, tarn_http_request request, tarn_http_response *out) {
     request.authorize = authorize;
     request.should_retry = should_retry;
     request.context = call;
@@ -115,7 +116,7 @@ static tarn_code code_of(int status, tarn_refusal refusal) {
     return status == 416 ? TARN_DAMAGED : TARN_IO;
 }
 
-tarn_error *tarn_call_refused(const tarn_call *call, const tarn_http_response *response) {
+tarn_error *tarn_cloud_call_refused(const tarn_cloud_call *call, const tarn_http_response *response) {
     tarn_refusal refusal = call->cloud->service->explain(call->arena, response);
     tarn_code code = code_of(response->status, refusal);
     const char *plain = code == TARN_NOT_FOUND ? "it does not exist"
@@ -130,17 +131,17 @@ tarn_error *tarn_call_refused(const tarn_call *call, const tarn_http_response *r
                            call->bucket);
 }
 
-tarn_error *tarn_call_run(tarn_call *call, tarn_http_request request, tarn_http_response *out) {
-    TRY(tarn_call_send(call, request, out));
-    return tarn_http_succeeded(out) ? NULL : tarn_call_refused(call, out);
+tarn_error *tarn_cloud_call_run(tarn_cloud_call *call, tarn_http_request request, tarn_http_response *out) {
+    TRY(tarn_cloud_call_send(call, request, out));
+    return tarn_http_succeeded(out) ? NULL : tarn_cloud_call_refused(call, out);
 }
 
-tarn_http_request tarn_call_at_key(tarn_call *call, const char *method, const char *query) {
+tarn_http_request tarn_cloud_call_at_key(tarn_cloud_call *call, const char *method, const char *query) {
     const char *path = tarn_url_encode(call->arena, call->key, "/");
     return (tarn_http_request){method, tarn_text_format(call->arena, "/%s%s%s", path, query ? "?" : "", query ?: "")};
 }
 
-tarn_error *tarn_call_garbled(const tarn_call *call) {
+tarn_error *tarn_cloud_call_garbled(const tarn_cloud_call *call) {
     return tarn_error_hint(
         tarn_fail(TARN_IO, "could not %s \"%s\": the store's answer makes no sense", call->action, call->url),
         "Check that the endpoint is the store's API, and that no proxy answers in its place.");
@@ -153,7 +154,7 @@ uint64_t tarn_version_hash(const char *version) {
     return version && *version ? hash : 0;
 }
 
-bool tarn_object_from(const tarn_call *call, tarn_attributes attributes, tarn_object *out) {
+bool tarn_object_from(const tarn_cloud_call *call, tarn_attributes attributes, tarn_object *out) {
     if (!attributes.key) return false;
     *out = (tarn_object){.url = tarn_text_format(call->arena, "%s%s", call->root, attributes.key),
                          .is_folder = attributes.is_folder || tarn_text_ends(attributes.key, "/"),
@@ -162,20 +163,20 @@ bool tarn_object_from(const tarn_call *call, tarn_attributes attributes, tarn_ob
                               out->size_bytes >= 0 && tarn_http_parse_time(attributes.modified, &out->modified_ms));
 }
 
-tarn_error *tarn_page_add(const tarn_call *call, tarn_page *page, tarn_attributes attributes) {
+tarn_error *tarn_page_add(const tarn_cloud_call *call, tarn_page *page, tarn_attributes attributes) {
     tarn_object object;
     if (!tarn_object_from(call, attributes, &object) || !tarn_text_starts(attributes.key, page->prefix))
-        return tarn_call_garbled(call);
+        return tarn_cloud_call_garbled(call);
     PUSH(call->arena, &page->objects, object);
     return NULL;
 }
 
-tarn_error *tarn_call_head(tarn_call *call, tarn_http_response *response, tarn_object *out) {
+tarn_error *tarn_cloud_call_head(tarn_cloud_call *call, tarn_http_response *response, tarn_object *out) {
     tarn_http_request request = call->cloud->service->download(call);
     request.method = "HEAD";
-    TRY(tarn_call_run(call, request, response));
+    TRY(tarn_cloud_call_run(call, request, response));
     tarn_attributes attributes = {call->key, tarn_properties_get(&response->headers, "content-length"),
                                   tarn_properties_get(&response->headers, "last-modified"),
                                   tarn_properties_get(&response->headers, "etag")};
-    return tarn_object_from(call, attributes, out) ? NULL : tarn_call_garbled(call);
+    return tarn_object_from(call, attributes, out) ? NULL : tarn_cloud_call_garbled(call);
 }

@@ -19,7 +19,7 @@
 
 enum { ATTEMPTS = 4, FIRST_PAUSE_MS = 100, LONGEST_PAUSE_MS = 2000 }; // for failures inside a 200
 
-static tarn_error *s3_connect(tarn_call *call, const tarn_properties *options, const tarn_properties *vended,
+static tarn_error *s3_connect(tarn_cloud_call *call, const tarn_properties *options, const tarn_properties *vended,
                               tarn_credential *out) {
     tarn_arena *arena = call->arena;
     tarn_properties settings = tarn_settings_merge(arena, options, vended);
@@ -33,13 +33,13 @@ static tarn_error *s3_connect(tarn_call *call, const tarn_properties *options, c
     return NULL;
 }
 
-static const char *bucket_fact(const tarn_call *call, const char *name) {
+static const char *bucket_fact(const tarn_cloud_call *call, const char *name) {
     return tarn_text_format(call->arena, "%s of %s at %s", name, call->bucket,
-                            tarn_call_setting(call, TARN_CUSTOM_ENDPOINT) ?: "AWS");
+                            tarn_cloud_call_setting(call, TARN_CUSTOM_ENDPOINT) ?: "AWS");
 }
 
-const char *tarn_s3_region(const tarn_call *call) {
-    return tarn_store_recall(bucket_fact(call, REGION)) ?: tarn_call_setting(call, REGION);
+const char *tarn_s3_region(const tarn_cloud_call *call) {
+    return tarn_store_recall(bucket_fact(call, REGION)) ?: tarn_cloud_call_setting(call, REGION);
 }
 
 static void add_md5(tarn_arena *arena, tarn_http_request *request) {
@@ -47,18 +47,19 @@ static void add_md5(tarn_arena *arena, tarn_http_request *request) {
                         tarn_digest_base64(arena, tarn_digest_md5(arena, request->body)));
 }
 
-static tarn_error *s3_authorize(const tarn_call *call, tarn_arena *arena, tarn_http_request *request) {
+static tarn_error *s3_authorize(const tarn_cloud_call *call, tarn_arena *arena, tarn_http_request *request) {
     const char *region = tarn_s3_region(call);
-    const char *endpoint = tarn_call_setting(call, TARN_CUSTOM_ENDPOINT) ?: tarn_aws_endpoint(arena, "s3", region);
+    const char *endpoint =
+        tarn_cloud_call_setting(call, TARN_CUSTOM_ENDPOINT) ?: tarn_aws_endpoint(arena, "s3", region);
     const char *host = strstr(endpoint, "://") + strlen("://");
     // A name with a dot doesn't match the wildcard certificate, and old buckets have names that no host can.
-    if (tarn_call_setting(call, PATH_STYLE) ||
+    if (tarn_cloud_call_setting(call, PATH_STYLE) ||
         call->bucket[strspn(call->bucket, "abcdefghijklmnopqrstuvwxyz0123456789-")])
         request->url = tarn_text_format(arena, "%s/%s%s", endpoint, call->bucket, request->url);
     else
         request->url =
             tarn_text_format(arena, "%.*s%s.%s%s", (int)(host - endpoint), endpoint, call->bucket, host, request->url);
-    request->ca_file = tarn_call_setting(call, CA_FILE);
+    request->ca_file = tarn_cloud_call_setting(call, CA_FILE);
     if (tarn_text_equal(request->method, "PUT") && tarn_store_recall(bucket_fact(call, NEED_OF_MD5)))
         add_md5(arena, request);
     return tarn_aws_sign(arena, &call->access, "s3", region, tarn_time_now_ms(), request);
@@ -77,9 +78,9 @@ static tarn_refusal s3_explain(tarn_arena *arena, const tarn_http_response *resp
     return (tarn_refusal){tarn_xml_text(error, "Code"), tarn_xml_text(error, "Message")};
 }
 
-static bool s3_should_retry(tarn_call *call, const tarn_http_response *response, const char *code) {
+static bool s3_should_retry(tarn_cloud_call *call, const tarn_http_response *response, const char *code) {
     if (tarn_http_succeeded(response)) return false;
-    // A 409 on a conditional write means that a rival is under way, not that it won.
+    // A 409 on a conditional write means that a concurrent commit is under way, not that it won.
     if (tarn_text_equal(code, "ConditionalRequestConflict") || tarn_text_equal(code, "OperationAborted") ||
         tarn_text_equal(code, "RequestTimeout"))
         return true;
@@ -100,22 +101,22 @@ static bool s3_should_retry(tarn_call *call, const tarn_http_response *response,
     return is_news;
 }
 
-static tarn_http_request s3_download(tarn_call *call) {
-    return tarn_call_at_key(call, "GET", NULL);
+static tarn_http_request s3_download(tarn_cloud_call *call) {
+    return tarn_cloud_call_at_key(call, "GET", NULL);
 }
 
-static tarn_http_request s3_upload(tarn_call *call, bool only_if_absent) {
-    tarn_http_request request = tarn_call_at_key(call, "PUT", NULL);
+static tarn_http_request s3_upload(tarn_cloud_call *call, bool only_if_absent) {
+    tarn_http_request request = tarn_cloud_call_at_key(call, "PUT", NULL);
     if (only_if_absent) tarn_properties_set(call->arena, &request.headers, "If-None-Match", "*");
     return request;
 }
 
-static tarn_http_request s3_removal(tarn_call *call) {
-    return tarn_call_at_key(call, "DELETE", NULL);
+static tarn_http_request s3_removal(tarn_cloud_call *call) {
+    return tarn_cloud_call_at_key(call, "DELETE", NULL);
 }
 
-static tarn_error *s3_stat(tarn_call *call, tarn_object *out) {
-    return tarn_call_head(call, &(tarn_http_response){0}, out);
+static tarn_error *s3_stat(tarn_cloud_call *call, tarn_object *out) {
+    return tarn_cloud_call_head(call, &(tarn_http_response){0}, out);
 }
 
 /* XML can't hold every key, so they come encoded like a form's values. */
@@ -126,16 +127,16 @@ static tarn_error *decode_key(tarn_arena *arena, const char **key) {
     return tarn_url_decode(arena, spaced, key);
 }
 
-static tarn_error *s3_list(tarn_call *call, tarn_page *page) {
+static tarn_error *s3_list(tarn_cloud_call *call, tarn_page *page) {
     const char *query = FORM(call->arena, {"list-type", "2"}, {"encoding-type", "url"}, {"prefix", page->prefix},
                              {"delimiter", page->recursive ? NULL : "/"}, {"continuation-token", page->token},
                              {"start-after", page->token ? NULL : page->after});
     tarn_http_response response;
-    TRY(tarn_call_run(call, (tarn_http_request){.url = tarn_text_format(call->arena, "/?%s", query)}, &response));
+    TRY(tarn_cloud_call_run(call, (tarn_http_request){.url = tarn_text_format(call->arena, "/?%s", query)}, &response));
     const tarn_xml *result = document(call->arena, &response, "ListBucketResult");
     bool truncated = tarn_text_equal(tarn_xml_text(result, "IsTruncated"), "true");
     page->token = truncated ? tarn_xml_text(result, "NextContinuationToken") : NULL;
-    if (!result || (truncated && (!page->token || !*page->token))) return tarn_call_garbled(call);
+    if (!result || (truncated && (!page->token || !*page->token))) return tarn_cloud_call_garbled(call);
     bool encoded = tarn_text_equal(tarn_xml_text(result, "EncodingType"), "url");
     for (const tarn_xml *entry = result->children; entry; entry = entry->next) {
         bool is_folder = strcmp(entry->name, "CommonPrefixes") == 0;
@@ -148,7 +149,7 @@ static tarn_error *s3_list(tarn_call *call, tarn_page *page) {
     return NULL;
 }
 
-static tarn_http_request batch_removal(tarn_call *call, tarn_strings keys) {
+static tarn_http_request batch_removal(tarn_cloud_call *call, tarn_strings keys) {
     tarn_buf body = {.arena = call->arena};
     tarn_buf_text(&body, "<Delete xmlns=\"http://s3.amazonaws.com/doc/2006-03-01/\"><Quiet>true</Quiet>");
     EACH(key, keys) {
@@ -168,14 +169,14 @@ static bool is_transient(const char *code) {
 }
 
 /* DeleteObjects can fail inside its 200, for some keys or as a whole. Leaves in `keys` those to try again. */
-static tarn_error *try_to_remove(tarn_call *call, tarn_strings *keys, bool is_last_try) {
+static tarn_error *try_to_remove(tarn_cloud_call *call, tarn_strings *keys, bool is_last_try) {
     tarn_http_response response;
-    TRY(tarn_call_run(call, batch_removal(call, *keys), &response));
+    TRY(tarn_cloud_call_run(call, batch_removal(call, *keys), &response));
     const tarn_xml *result = document(call->arena, &response, "DeleteResult");
     if (!result) {
         const char *code = s3_explain(call->arena, &response).code;
         if (is_transient(code) && !is_last_try) return NULL;
-        return code ? tarn_call_refused(call, &response) : tarn_call_garbled(call);
+        return code ? tarn_cloud_call_refused(call, &response) : tarn_cloud_call_garbled(call);
     }
     *keys = (tarn_strings){0};
     for (const tarn_xml *entry = result->children; entry; entry = entry->next) {
@@ -190,7 +191,7 @@ static tarn_error *try_to_remove(tarn_call *call, tarn_strings *keys, bool is_la
     return NULL;
 }
 
-static tarn_error *s3_remove_batch(tarn_call *call, tarn_strings keys) {
+static tarn_error *s3_remove_batch(tarn_cloud_call *call, tarn_strings keys) {
     for (int attempt = 0; keys.count; attempt++) {
         if (attempt) TRY(tarn_back_off(attempt, FIRST_PAUSE_MS, LONGEST_PAUSE_MS));
         TRY(try_to_remove(call, &keys, attempt + 1 == ATTEMPTS));
@@ -199,39 +200,39 @@ static tarn_error *s3_remove_batch(tarn_call *call, tarn_strings keys) {
 }
 
 /* CopyObject sends its 200 at once, and may still fail in the body. */
-static tarn_error *s3_copy(tarn_call *call, const char *source_key) {
-    tarn_http_request request = tarn_call_at_key(call, "PUT", NULL);
+static tarn_error *s3_copy(tarn_cloud_call *call, const char *source_key) {
+    tarn_http_request request = tarn_cloud_call_at_key(call, "PUT", NULL);
     tarn_properties_set(
         call->arena, &request.headers, "x-amz-copy-source",
         tarn_text_format(call->arena, "%s/%s", call->bucket, tarn_url_encode(call->arena, source_key, "/")));
     tarn_http_response response;
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
         if (attempt) TRY(tarn_back_off(attempt, FIRST_PAUSE_MS, LONGEST_PAUSE_MS));
-        TRY(tarn_call_run(call, request, &response));
+        TRY(tarn_cloud_call_run(call, request, &response));
         if (document(call->arena, &response, "CopyObjectResult")) return NULL;
     }
-    return tarn_call_refused(call, &response);
+    return tarn_cloud_call_refused(call, &response);
 }
 
-static tarn_error *s3_begin(tarn_call *call, const char **session) {
+static tarn_error *s3_begin(tarn_cloud_call *call, const char **session) {
     tarn_http_response response;
-    TRY(tarn_call_run(call, tarn_call_at_key(call, "POST", "uploads="), &response));
+    TRY(tarn_cloud_call_run(call, tarn_cloud_call_at_key(call, "POST", "uploads="), &response));
     *session = tarn_xml_text(document(call->arena, &response, "InitiateMultipartUploadResult"), "UploadId");
-    return *session ? NULL : tarn_call_garbled(call);
+    return *session ? NULL : tarn_cloud_call_garbled(call);
 }
 
-static tarn_error *s3_send_part(tarn_call *call, const char *session, tarn_part *part) {
+static tarn_error *s3_send_part(tarn_cloud_call *call, const char *session, tarn_part *part) {
     const char *number = tarn_text_format(call->arena, "%d", part->number);
     tarn_http_request request =
-        tarn_call_at_key(call, "PUT", FORM(call->arena, {"partNumber", number}, {"uploadId", session}));
+        tarn_cloud_call_at_key(call, "PUT", FORM(call->arena, {"partNumber", number}, {"uploadId", session}));
     request.body = part->bytes;
     tarn_http_response response;
-    TRY(tarn_call_run(call, request, &response));
+    TRY(tarn_cloud_call_run(call, request, &response));
     part->receipt = tarn_properties_get(&response.headers, "etag");
-    return part->receipt ? NULL : tarn_call_garbled(call);
+    return part->receipt ? NULL : tarn_cloud_call_garbled(call);
 }
 
-static tarn_error *s3_complete(tarn_call *call, const char *session, tarn_strings receipts, int64_t size_bytes) {
+static tarn_error *s3_complete(tarn_cloud_call *call, const char *session, tarn_strings receipts, int64_t size_bytes) {
     tarn_buf body = {.arena = call->arena};
     tarn_buf_text(&body, "<CompleteMultipartUpload xmlns=\"http://s3.amazonaws.com/doc/2006-03-01/\">");
     for (size_t i = 0; i < receipts.count; i++) {
@@ -240,13 +241,13 @@ static tarn_error *s3_complete(tarn_call *call, const char *session, tarn_string
         tarn_buf_text(&body, "</Part>");
     }
     tarn_buf_text(&body, "</CompleteMultipartUpload>");
-    tarn_http_request request = tarn_call_at_key(call, "POST", FORM(call->arena, {"uploadId", session}));
+    tarn_http_request request = tarn_cloud_call_at_key(call, "POST", FORM(call->arena, {"uploadId", session}));
     request.body = tarn_buf_bytes(&body);
     tarn_http_response response;
     // CompleteMultipartUpload sends its 200 at once, and may still fail in the body.
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
         if (attempt) TRY(tarn_back_off(attempt, FIRST_PAUSE_MS, LONGEST_PAUSE_MS));
-        TRY(tarn_call_send(call, request, &response));
+        TRY(tarn_cloud_call_send(call, request, &response));
         if (!tarn_http_succeeded(&response)) break;
         if (document(call->arena, &response, "CompleteMultipartUploadResult")) return NULL;
     }
@@ -255,11 +256,11 @@ static tarn_error *s3_complete(tarn_call *call, const char *session, tarn_string
         TRY(s3_stat(call, &object));
         if (object.size_bytes == size_bytes) return NULL;
     }
-    return tarn_call_refused(call, &response);
+    return tarn_cloud_call_refused(call, &response);
 }
 
-static tarn_http_request s3_cancellation(tarn_call *call, const char *session) {
-    return tarn_call_at_key(call, "DELETE", FORM(call->arena, {"uploadId", session}));
+static tarn_http_request s3_cancellation(tarn_cloud_call *call, const char *session) {
+    return tarn_cloud_call_at_key(call, "DELETE", FORM(call->arena, {"uploadId", session}));
 }
 
 const tarn_cloud_service tarn_s3_service = {

@@ -34,7 +34,7 @@ typedef struct {
 struct cloud_upload {
     tarn_upload base;
     tarn_arena arena;
-    tarn_call call;
+    tarn_cloud_call call;
     const char *session;
     char *buffer;
     size_t size, capacity;
@@ -58,8 +58,8 @@ static void *send_in_background(void *argument) {
     sending *slot = argument;
     const cloud_upload *self = slot->upload;
     tarn_interrupt_swap((tarn_interrupt){is_abandoned, slot->upload});
-    tarn_call call;
-    slot->failure = tarn_call_begin(&self->call.cloud->base, &slot->arena, "write", self->call.url, &call);
+    tarn_cloud_call call;
+    slot->failure = tarn_cloud_call_begin(&self->call.cloud->base, &slot->arena, "write", self->call.url, &call);
     if (!slot->failure) slot->failure = call.cloud->service->send_part(&call, self->session, &slot->part);
     free((void *)slot->part.bytes.data);
     slot->done = true;
@@ -155,7 +155,7 @@ static void cancel(cloud_upload *self) {
     request.attempts = 2;
     request.limit_ms = CANCELLATION_LIMIT_MS;
     self->call.action = "cancel the upload of";
-    tarn_warn_error(tarn_call_send(&self->call, request, &(tarn_http_response){0}));
+    tarn_warn_error(tarn_cloud_call_send(&self->call, request, &(tarn_http_response){0}));
     tarn_interrupt_swap(callers);
 }
 
@@ -178,7 +178,8 @@ tarn_error *tarn_cloud_upload(tarn_store *store, const char *url, tarn_upload **
     if (!self) abort();
     self->base.ops = &upload_ops;
     url = tarn_text_copy(&self->arena, url);
-    tarn_error *err = tarn_call_begin_on_object(tarn_store_retain(store), &self->arena, "write", url, &self->call);
+    tarn_error *err =
+        tarn_cloud_call_begin_on_object(tarn_store_retain(store), &self->arena, "write", url, &self->call);
     if (err) upload_close(&self->base);
     *out = err ? NULL : &self->base;
     return err;

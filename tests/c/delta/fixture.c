@@ -158,7 +158,7 @@ tarn_snapshot *commit(tarn_change change) {
     tarn_commit prepared;
     assert_succeeds(delta->prepare(change.base, test_engine(), arena, &change, &prepared));
     assert_succeeds(real_ops->create(table.store, prepared.file.url, prepared.file.content));
-    assert_succeeds(delta->settle(prepared.result, test_engine(), &(int64_t){-1}));
+    assert_succeeds(delta->post_commit(prepared.result, test_engine(), &(int64_t){-1}));
     return prepared.result;
 }
 

@@ -57,11 +57,11 @@ static void catalog_managed_commits_are_asked_for_by_a_property(void **state) {
     tarn_snapshot *draft = NULL;
     assert_fails(try_define(NULL, "delta.feature.catalogManaged=supported", &draft), TARN_UNSUPPORTED,
                  "does not decide commits");
-    table.arbiter = TARN_BY_EITHER;
+    table.coordinator = TARN_BY_EITHER;
     assert_succeeds(try_define(NULL, "", &draft));
-    assert_int_equal(draft->ref.arbiter, TARN_BY_STORE);
+    assert_int_equal(draft->ref.coordinator, TARN_BY_STORE);
     assert_succeeds(try_define(NULL, "delta.feature.catalogManaged=supported", &draft));
-    assert_int_equal(draft->ref.arbiter, TARN_BY_CATALOG);
+    assert_int_equal(draft->ref.coordinator, TARN_BY_CATALOG);
     assert_string_equal(features_of(draft),
                         "reader version 3, " LISTING "inCommitTimestamp, vacuumProtocolCheck, catalogManaged");
 }

@@ -95,7 +95,7 @@ static void no_mangling_of_a_commit_crashes(void **state) {
         "a%20b", "'partitionValues':{'k':'\\u00e9'},'tags':{'t':'u'},"
                  "'stats':'{`numRecords`:9,`minValues`:{`id`:1}}','deletionVector':{'storageType':'i','pathOrInlineDv':"
                  "'^Bg9^0rr910000000000iXQKl0rr91000315c8Xg000r9','sizeInBytes':36,'cardinality':2}"));
-    table.arbiter = TARN_BY_CATALOG; // so that the text comes from memory
+    table.coordinator = TARN_BY_CATALOG; // so that the text comes from memory
     int opened = 0;
     for (int round = 0; round < 3000; round++) {
         char *text = tarn_text_copy(arena, whole);
@@ -212,7 +212,7 @@ static void only_the_catalog_says_which_commits_count(void **state) {
         assert_succeeds(table.store->ops->put(table.store, tarn_text_format(arena, "%s%s", staged, (*item)[0]),
                                               tarn_str_of(json((*item)[1]))));
     put_commit(4, ADD("beyond"));
-    table.arbiter = TARN_BY_CATALOG;
+    table.coordinator = TARN_BY_CATALOG;
     table.latest_number = 2;
     PUSH(arena, &table.ratified, (tarn_ratified){1, tarn_text_format(arena, "%s.won.json", staged), 1});
     PUSH(arena, &table.ratified,
@@ -228,7 +228,7 @@ static void only_the_catalog_says_which_commits_count(void **state) {
     assert_int_equal(prepared.file.timestamp_ms, 4000000000001);
     assert_false(has_log(1, "json"));
     int64_t published = -1;
-    assert_succeeds(delta->settle(prepared.result, test_engine(), &published));
+    assert_succeeds(delta->post_commit(prepared.result, test_engine(), &published));
     assert_int_equal(published, 3);
     assert_string_equal(get_log(1, "json"), json(ADD("won")));
     assert_string_equal(get_log(3, "json"), prepared.file.content.data);

@@ -107,7 +107,7 @@ tarn_error *try_commit(fixture *f, tarn_change change) {
     TRY(iceberg->prepare(f->table, test_engine(), &f->arena, &change, &f->commit));
     TRY(f->local->ops->create(f->local, f->commit.file.url, f->commit.file.content));
     f->table = f->commit.result;
-    return iceberg->settle(f->table, test_engine(), &(int64_t){0});
+    return iceberg->post_commit(f->table, test_engine(), &(int64_t){0});
 }
 
 void append(fixture *f, const char *name, const char *shop, int64_t first_id) {

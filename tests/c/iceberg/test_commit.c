@@ -193,7 +193,7 @@ static const char *request_names(fixture *f, const char *list, const char *key) 
 
 static void a_catalog_gets_a_request_and_numbered_files(void **state) {
     fixture *f = *state;
-    f->ref.arbiter = TARN_BY_EITHER;
+    f->ref.coordinator = TARN_BY_EITHER;
     create_table(f, "");
     assert_string_equal(request_names(f, "requirements", "type"), "assert-create");
     assert_true(tarn_text_starts(tarn_url_file_name(f->commit.file.url), "00000-"));
@@ -209,7 +209,7 @@ static void a_catalog_gets_a_request_and_numbered_files(void **state) {
     assert_succeeds(iceberg->prepare(f->table, test_engine(), &f->arena,
                                      &(tarn_change){f->table, f->table, .added = {&file, 1}}, &lost));
     assert_succeeds(f->local->ops->create(f->local, lost.file.url, lost.file.content));
-    f->ref.arbiter = TARN_BY_STORE;
+    f->ref.coordinator = TARN_BY_STORE;
     assert_string_equal(fresh_listing(f), "a");
     assert_fails(iceberg->check_writable(open_table(f, LATEST, NULL)), TARN_UNSUPPORTED, "a catalog decides");
 }

@@ -62,9 +62,9 @@ static void the_hint_may_lag_but_not_lead(void **state) {
 
 static void rival_files_without_a_hint_are_refused(void **state) {
     fixture *f = *state;
-    f->ref.arbiter = TARN_BY_CATALOG;
+    f->ref.coordinator = TARN_BY_CATALOG;
     create_table(f, "");
-    f->ref.arbiter = TARN_BY_STORE;
+    f->ref.coordinator = TARN_BY_STORE;
     assert_int_equal(remove(metadata_url(f, ICEBERG_VERSION_HINT)), 0);
     assert_succeeds(read_afresh(f));
     put(f, metadata_url(f, "00000-rival.metadata.json"), f->commit.file.content);

@@ -59,7 +59,7 @@ typedef struct {
     struct {
         const char *removed, *added, *app_id;
         bool alters, rearranges;
-    } rivals[2];
+    } concurrent[2];
     const char *conflict;
 } race;
 
@@ -80,18 +80,18 @@ static tarn_error *run(const race *r, tarn_change *change) {
         PUSH(test_arena, &change->deletions, (tarn_deletion){files_of("F:0-9").items[0], digits(r->we.deletes)});
 
     tarn_effects effects = {0};
-    EACH_CASE(rival, r->rivals) {
+    EACH_CASE(other, r->concurrent) {
         PUSH(test_arena, &effects,
-             (tarn_effect){.alters = rival->alters,
-                           .rearranges = rival->rearranges,
-                           .added = files_of(rival->added),
-                           .removed = files_of(rival->removed),
-                           .app_ids = tarn_text_split(test_arena, rival->app_id, ' ')});
+             (tarn_effect){.alters = other->alters,
+                           .rearranges = other->rearranges,
+                           .added = files_of(other->added),
+                           .removed = files_of(other->removed),
+                           .app_ids = tarn_text_split(test_arena, other->app_id, ' ')});
     }
     return tarn_change_rebase(change, effects, &(tarn_inspector){deleted_rows, any_match});
 }
 
-static void a_change_follows_only_rivals_that_leave_its_result_alone(void **state) {
+static void a_change_follows_only_commits_that_leave_its_result_alone(void **state) {
     static const race races[] = {
         {"two blind appends", {0}, {{.added = "G:0-9"}}},
         {"an append after a delete", {0}, {{"F:0-9", "G:0-5"}}},
@@ -153,7 +153,7 @@ static void metadata_is_asked_before_any_file_is_opened(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_change_follows_only_rivals_that_leave_its_result_alone),
+        cmocka_unit_test(a_change_follows_only_commits_that_leave_its_result_alone),
         cmocka_unit_test(deletes_of_different_rows_build_on_the_newest_state),
         cmocka_unit_test(metadata_is_asked_before_any_file_is_opened),
     };
