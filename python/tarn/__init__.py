@@ -10,6 +10,7 @@ After `import tarn`, each new DuckDB database also has `ATTACH 'tarn:…'` and `
 import os as _os
 import sys as _sys
 
+from tarn import _callbacks  # noqa: F401 (importing it registers them)
 from tarn._errors import (
     CancelledError,
     ConflictError,

@@ -17,9 +17,9 @@ except OSError as error:
     ) from None
 
 _Strings, _Out = ctypes.POINTER(c_char_p), ctypes.POINTER(c_void_p)
-_SignIn = ctypes.CFUNCTYPE(None, c_char_p, c_void_p, c_size_t)
+SignIn = ctypes.CFUNCTYPE(None, c_char_p, c_void_p, c_size_t)
 Finding = ctypes.CFUNCTYPE(None, c_char_p, c_char_p, c_char_p)
-_SparkRunner = ctypes.CFUNCTYPE(c_int, c_char_p, c_char_p, ctypes.POINTER(c_int64), c_void_p)
+SparkRunner = ctypes.CFUNCTYPE(c_int, c_char_p, c_char_p, ctypes.POINTER(c_int64), c_void_p)
 
 # The result, then the parameters, as in include/tarn.h, src/api and src/spark/spark.h.
 _SIGNATURES: dict[str, list[object]] = {
@@ -49,12 +49,12 @@ _SIGNATURES: dict[str, list[object]] = {
     "tarn_hosted_uri": [c_char_p, c_char_p],
     "tarn_hosted_percent": [c_double, c_void_p],
     "tarn_hosted_write": [c_void_p, c_void_p, c_char_p, c_char_p, c_bool, _Strings, _Out],
-    "tarn_hosted_sign_in_with": [None, _SignIn],
+    "tarn_hosted_sign_in_with": [None, SignIn],
     "tarn_hosted_back_up": [c_void_p, c_char_p, _Strings, c_char_p],
     "tarn_hosted_recover": [c_void_p, c_char_p, _Strings, c_char_p, c_bool, _Strings, Finding],
     "tarn_hosted_error": [c_void_p, c_char_p],
     "tarn_hosted_retry_ms": [c_int64, c_int],
-    "tarn_hosted_spark_runner": [None, _SparkRunner],
+    "tarn_hosted_spark_runner": [None, SparkRunner],
     "tarn_hosted_spark_is_cancelled": [c_bool],
     "tarn_hosted_spark_open": [c_void_p, c_char_p, _Strings, _Out],
     "tarn_hosted_spark_session": [c_void_p, c_void_p, _Strings, _Strings],
@@ -72,25 +72,6 @@ if (_wanted := lib.tarn_duckdb_version().decode()) != _duckdb.__version__.remove
     raise ImportError(f"Tarn needs DuckDB {_wanted}, not {_duckdb.__version__}\nhint: pip install duckdb=={_wanted}")
 if _error := lib.tarn_register():
     raise ImportError(lib.tarn_error_get_message(_error).decode())
-
-
-def _sign_in(source: bytes, room: int, capacity_bytes: int) -> None:
-    from tarn._sign_in import answer
-
-    text = answer(source.decode(errors="replace"))[: capacity_bytes - 1] + b"\0"
-    ctypes.memmove(room, text, len(text))
-
-
-lib.tarn_hosted_sign_in_with(_sign_in_callback := _SignIn(_sign_in))  # the name keeps it alive
-
-
-def _run_in_spark(settings: bytes, sql: bytes, counts: object, message: int) -> int:
-    from tarn._spark import run
-
-    return run(settings, sql, counts, message)
-
-
-lib.tarn_hosted_spark_runner(_spark_callback := _SparkRunner(_run_in_spark))
 
 
 def encode(text: str) -> bytes:

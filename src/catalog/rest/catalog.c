@@ -12,30 +12,6 @@
 #define TOKEN_PATH "/v1/oauth/tokens"
 #define SCOPE "PRINCIPAL_ROLE:ALL"
 
-bool tarn_rest_offers(const tarn_rest *self, const char *endpoint) {
-    EACH(offered, self->endpoints)
-        if (strcmp(*offered, endpoint) == 0) return true;
-    return false;
-}
-
-static const char *encode_namespace(const tarn_rest *self, tarn_arena *arena, tarn_strings namespace) {
-    tarn_strings parts = {0};
-    EACH(part, namespace) PUSH(arena, &parts, tarn_url_encode(arena, *part, NULL));
-    return tarn_text_join(arena, parts, self->separator);
-}
-
-const char *tarn_rest_namespace_path(const tarn_rest *self, tarn_arena *arena, tarn_strings namespace,
-                                     const char *rest) {
-    return tarn_text_format(arena, "%s/namespaces/%s%s", self->root, encode_namespace(self, arena, namespace), rest);
-}
-
-const char *tarn_rest_entry_path(const tarn_rest *self, tarn_arena *arena, tarn_entry_kind kind, tarn_strings name) {
-    if (kind == TARN_NAMESPACE) return tarn_rest_namespace_path(self, arena, name, "");
-    const char *rest = tarn_text_format(arena, "/%s/%s", kind == TARN_VIEW ? "views" : "tables",
-                                        tarn_url_encode(arena, tarn_name_last(name), NULL));
-    return tarn_rest_namespace_path(self, arena, tarn_name_parent(name), rest);
-}
-
 static tarn_error *load_namespace(tarn_rest *self, tarn_arena *arena, tarn_entry *entry) {
     tarn_request request = {tarn_action_text(arena, "find", TARN_NAMESPACE, entry->name),
                             .path = tarn_rest_namespace_path(self, arena, entry->name, "")};
@@ -103,7 +79,7 @@ static tarn_error *rest_list(tarn_catalog *catalog, tarn_arena *arena, tarn_stri
     *out = (tarn_entries){0};
     if (namespaces) {
         const char *path = tarn_text_format(arena, "%s/namespaces%s%s", self->root, parent.count ? "?parent=" : "",
-                                            encode_namespace(self, arena, parent));
+                                            tarn_rest_encode_namespace(self, arena, parent));
         return list_kind(self, arena, parent, TARN_NAMESPACE, path, out);
     }
     if (!parent.count) return NULL;

@@ -20,10 +20,12 @@ typedef struct {
 /* The catalog that `service` has at `path`. `warehouse` may be NULL. */
 tarn_error *tarn_rest_open(tarn_service *service, const char *path, const char *warehouse, tarn_catalog **out);
 
+/* paths.c */
 /* Whether the server offers an endpoint that is not among the protocol's first. */
 bool tarn_rest_offers(const tarn_rest *self, const char *endpoint);
 #define TARN_REST_VIEWS "GET /v1/{prefix}/namespaces/{namespace}/views"
 
+const char *tarn_rest_encode_namespace(const tarn_rest *self, tarn_arena *arena, tarn_strings namespace);
 /* `rest` follows the namespace: "/tables". */
 const char *tarn_rest_namespace_path(const tarn_rest *self, tarn_arena *arena, tarn_strings namespace,
                                      const char *rest);
@@ -33,6 +35,7 @@ const char *tarn_rest_entry_path(const tarn_rest *self, tarn_arena *arena, tarn_
 tarn_error *tarn_rest_load_table(tarn_rest *self, tarn_arena *arena, tarn_entry *entry);
 tarn_error *tarn_rest_stage(tarn_catalog *catalog, tarn_arena *arena, tarn_definition *definition, tarn_entry *entry);
 
+/* credentials.c */
 extern const tarn_property tarn_rest_delegation; // the header that asks for credentials
 /* Of a list of StorageCredential, the one whose prefix fits the URL most closely, or NULL. */
 json_t *tarn_rest_credentials_for(json_t *credentials, const char *url);

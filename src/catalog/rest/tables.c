@@ -7,20 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-const tarn_property tarn_rest_delegation = {"X-Iceberg-Access-Delegation", "vended-credentials"};
-
 static void overlay(tarn_arena *arena, tarn_properties *settings, tarn_properties more) {
     EACH(item, more) tarn_properties_set(arena, settings, item->key, item->value);
-}
-
-json_t *tarn_rest_credentials_for(json_t *credentials, const char *url) {
-    json_t *best = NULL;
-    for (size_t i = 0; i < json_array_size(credentials); i++) {
-        json_t *item = json_array_get(credentials, i);
-        const char *prefix = tarn_member(item, "prefix") ?: "";
-        if (tarn_text_starts(url, prefix) && strlen(prefix) >= strlen(tarn_member(best, "prefix") ?: "")) best = item;
-    }
-    return best;
 }
 
 /* The answer's "config", under its "storage-credentials" for the location. */

@@ -10,79 +10,11 @@
 #include "catalog/unity/unity.h"
 #include "delta/delta.h"
 
-#include <assert.h>
 #include <string.h>
 #include <strings.h>
 
 #define TOKEN_PATH "/oidc/v1/token"
 #define SCOPE "all-apis"
-
-enum { CATALOG_DEPTH = 1, SCHEMA_DEPTH, TABLE_DEPTH };
-static const char *const collections[] = {
-    [CATALOG_DEPTH] = "catalogs", [SCHEMA_DEPTH] = "schemas", [TABLE_DEPTH] = "tables"};
-
-struct tarn_unity_iceberg {
-    const char *name;
-    tarn_catalog *catalog;
-};
-
-tarn_strings tarn_unity_full_name(const tarn_unity *self, tarn_arena *arena, tarn_strings name) {
-    tarn_strings full = {0};
-    if (self->catalog) PUSH(arena, &full, self->catalog);
-    EACH(part, name) PUSH(arena, &full, *part);
-    return full;
-}
-
-const char *tarn_unity_path(const tarn_unity *self, tarn_arena *arena, tarn_strings name) {
-    tarn_strings full = tarn_unity_full_name(self, arena, name);
-    return tarn_text_format(arena, UNITY_API "/%s/%s", collections[full.count],
-                            tarn_url_encode(arena, tarn_name_text(arena, full), NULL));
-}
-
-const char *tarn_unity_delta_path(const tarn_unity *self, tarn_arena *arena, tarn_strings name,
-                                  const char *collection) {
-    tarn_strings full = tarn_unity_full_name(self, arena, name);
-    EACH(part, full) *part = tarn_url_encode(arena, *part, NULL);
-    return tarn_text_format(arena, UNITY_API "/delta/v1/catalogs/%s/schemas/%s/%s", full.items[0], full.items[1],
-                            collection ?: tarn_text_format(arena, "tables/%s", full.items[2]));
-}
-
-tarn_error *tarn_unity_delta_config(const tarn_unity *self, tarn_arena *arena, const char *catalog, json_t **out) {
-    const char *query = FORM(arena, {"catalog", catalog}, {"protocol-versions", "1.0"});
-    tarn_request request = {"find the catalog's Delta API",
-                            .path = tarn_text_format(arena, UNITY_API "/delta/v1/config?%s", query)};
-    tarn_error *err = tarn_service_send(self->service, arena, request, out);
-    if (tarn_error_catch(&err, TARN_UNSUPPORTED) || tarn_error_catch(&err, TARN_INVALID)) *out = NULL;
-    return err;
-}
-
-tarn_error *tarn_unity_has_delta_api(tarn_unity *self, tarn_strings name, bool *out) {
-    LOCKED(&self->lock);
-    if (self->commit_api == UNITY_UNASKED) {
-        SCOPED(tarn_arena) arena = {0};
-        json_t *config = NULL;
-        TRY(tarn_unity_delta_config(self, &arena, self->catalog ?: name.items[0], &config));
-        self->commit_api = config ? UNITY_DELTA_API : UNITY_PREVIEW_API;
-    }
-    *out = self->commit_api == UNITY_DELTA_API;
-    return NULL;
-}
-
-tarn_error *tarn_unity_iceberg(tarn_unity *self, tarn_arena *arena, tarn_strings name, tarn_catalog **out,
-                               tarn_strings *inner_name) {
-    tarn_strings full = tarn_unity_full_name(self, arena, name);
-    assert(full.count && full.items);
-    *inner_name = (tarn_strings){full.items + 1, full.count - 1, full.count - 1};
-    LOCKED(&self->lock);
-    *out = NULL;
-    EACH(known, self->icebergs)
-        if (strcmp(known->name, full.items[0]) == 0) *out = known->catalog;
-    if (*out) return NULL;
-    TRY(tarn_rest_open(self->service, self->is_databricks ? UNITY_API "/iceberg-rest" : UNITY_API "/iceberg",
-                       full.items[0], out));
-    PUSH(&self->arena, &self->icebergs, (struct tarn_unity_iceberg){tarn_text_copy(&self->arena, full.items[0]), *out});
-    return NULL;
-}
 
 static bool has_dot(tarn_strings name) {
     EACH(part, name)
@@ -139,7 +71,7 @@ static tarn_error *unity_list(tarn_catalog *catalog, tarn_arena *arena, tarn_str
     tarn_strings full = tarn_unity_full_name(self, arena, parent);
     if (!fits_depth(full.count + 1, namespaces)) return NULL;
     SCOPED(tarn_arena) scratch = {0};
-    const char *collection = collections[full.count + 1];
+    const char *collection = tarn_unity_collections[full.count + 1];
     // 0 asks for the server's own page size. Without it Databricks sends everything at once.
     const char *query =
         FORM(&scratch, {"max_results", "0"}, {"catalog_name", full.count > 0 ? full.items[0] : NULL},

@@ -39,22 +39,6 @@ tarn_error *tarn_unity_check_atomic(tarn_catalog *catalog, tarn_steps steps) {
     return tarn_steps_cascade(steps) ? NULL : tarn_unity_check_together(self, steps);
 }
 
-tarn_error *tarn_unity_send_change(tarn_unity *self, tarn_arena *arena, const tarn_step *step, const char *method,
-                                   const char *path, json_t *body) {
-    tarn_request request = {tarn_step_describe(arena, step), method, path, body, .changes = true};
-    request.has_backlog = step->before && step->before->ref.ratified.count;
-    tarn_unity_need need = UNITY_SEE;
-    if (step->kind == TARN_CREATE_ENTRY)
-        need = step->entry.kind == TARN_NAMESPACE ? UNITY_CREATE_SCHEMA : UNITY_CREATE_TABLE;
-    return tarn_unity_explain(self->service, tarn_as_conflict(tarn_service_send(self->service, arena, request, NULL)),
-                              need, tarn_unity_full_name(self, arena, step->entry.name));
-}
-
-json_t *tarn_unity_update_body(const tarn_entry *entry, json_t *updates) {
-    return json_pack("{s:[{s:s, s:s}], s:O}", "requirements", "type", "assert-table-uuid", "uuid", entry->id, "updates",
-                     updates);
-}
-
 static json_t *preview_body(const tarn_entry *entry, const char *key, json_t *value) {
     const tarn_unity_table *table = entry->origin;
     return json_pack("{s:s, s:s, s:o}", "table_id", entry->id, "table_uri", table->storage_location, key, value);
@@ -69,15 +53,6 @@ static tarn_error *create_table(tarn_unity *self, tarn_arena *arena, const tarn_
     return tarn_unity_send_change(
         self, arena, step, "POST",
         has_delta_api ? tarn_unity_delta_path(self, arena, step->entry.name, "tables") : UNITY_API "/tables", body);
-}
-
-json_t *tarn_unity_commit_json(const tarn_step *step, bool has_delta_api) {
-    const tarn_ratified *file = &step->commit->file;
-    return json_pack(
-        "{s:I, s:I, s:s, s:I, s:I}", "version", (json_int_t)file->number, "timestamp", (json_int_t)file->timestamp_ms,
-        has_delta_api ? "file-name" : "file_name", tarn_url_file_name(file->url),
-        has_delta_api ? "file-size" : "file_size", (json_int_t)file->content.size,
-        has_delta_api ? "file-modification-timestamp" : "file_modification_timestamp", (json_int_t)tarn_time_now_ms());
 }
 
 static tarn_error *ratify(tarn_unity *self, tarn_arena *arena, const tarn_step *step) {

@@ -8,6 +8,14 @@
 
 #define UNITY_API "/api/2.1/unity-catalog"
 
+enum { CATALOG_DEPTH = 1, SCHEMA_DEPTH, TABLE_DEPTH };
+extern const char *const tarn_unity_collections[]; // by a full name's depth, as paths spell it
+
+struct tarn_unity_iceberg {
+    const char *name;
+    tarn_catalog *catalog;
+};
+
 typedef struct {
     tarn_catalog base;
     tarn_arena arena;
@@ -108,7 +116,7 @@ tarn_error *tarn_unity_preview_metadata(tarn_arena *arena, const tarn_step *step
 tarn_error *tarn_unity_check_together(tarn_unity *self, tarn_steps steps);
 tarn_error *tarn_unity_commit_together(tarn_unity *self, tarn_arena *arena, tarn_steps steps);
 
-/* commit.c */
+/* commit.c and request.c */
 /* A staged commit, in the Delta API's spelling or else the preview API's. */
 json_t *tarn_unity_commit_json(const tarn_step *step, bool has_delta_api);
 /* The request that applies a step. It takes the reference to `body`. */
