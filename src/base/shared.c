@@ -23,3 +23,15 @@ tarn_arena *tarn_shared_new(tarn_arena *holder) {
     tarn_shared_hold(holder, &self->arena);
     return &self->arena;
 }
+
+void *tarn_shared_object_new(tarn_arena *holder, size_t size_bytes) {
+    tarn_arena *shared = tarn_shared_new(holder);
+    void *object = tarn_arena_alloc(shared, 1, size_bytes);
+    *(tarn_arena **)object = shared;
+    return object;
+}
+
+void *tarn_shared_object_hold(tarn_arena *holder, void *object) {
+    if (object) tarn_shared_hold(holder, *(tarn_arena **)object);
+    return object;
+}

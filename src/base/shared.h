@@ -7,3 +7,8 @@
 tarn_arena *tarn_shared_new(tarn_arena *holder);
 /* `shared` came from `tarn_shared_new`, and has a holder. */
 void tarn_shared_hold(tarn_arena *holder, tarn_arena *shared);
+
+/* A zeroed struct in a shared arena of its own. Its first member is a `tarn_arena *`, which is set to that arena. */
+void *tarn_shared_object_new(tarn_arena *holder, size_t size_bytes);
+/* Holds such a struct, and returns it. NULL is passed through. */
+void *tarn_shared_object_hold(tarn_arena *holder, void *object);

@@ -49,8 +49,8 @@ static tarn_error *keep(tarn_delta_checkpoint *checkpoint, struct tarn_delta_kep
 }
 
 tarn_delta_checkpoint *tarn_delta_checkpoint_new(tarn_arena *holder, tarn_delta_listing parts) {
-    tarn_delta_checkpoint *checkpoint = tarn_delta_shared_new(holder, sizeof(tarn_delta_checkpoint));
-    tarn_arena *arena = &checkpoint->shared.arena;
+    tarn_delta_checkpoint *checkpoint = tarn_shared_object_new(holder, sizeof(tarn_delta_checkpoint));
+    tarn_arena *arena = checkpoint->arena;
     tarn_arena_defer(arena, discard_all, checkpoint);
     checkpoint->version = parts.items[0].version;
     EACH(part, parts) PUSH(arena, &checkpoint->parts, *part)->object.url = tarn_text_copy(arena, part->object.url);
@@ -70,7 +70,7 @@ static tarn_error *read_head(const tarn_delta_checkpoint *checkpoint, tarn_engin
         return NULL;
     }
     tarn_delta_entry *head = tarn_delta_entry_new(&out->arena, checkpoint->parts.items);
-    tarn_buf lines = {.arena = &head->shared.arena};
+    tarn_buf lines = {.arena = head->arena};
     EACH(part, checkpoint->parts) {
         SCOPED(tarn_arena) scratch = {0};
         tarn_delta_part file;

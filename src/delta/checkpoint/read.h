@@ -6,7 +6,7 @@
 #include "delta/metadata/layout.h"
 
 typedef struct {
-    tarn_delta_shared shared;
+    tarn_arena *arena; // shared: see tarn_shared_object_new
     int64_t version;
     tarn_delta_listing parts;
     // Each is set once, atomically.

@@ -182,7 +182,7 @@ static tarn_error *make_result(const tarn_delta_commit *commit, tarn_delta_state
         .last_version = commit->version,
         .object = {.url = out->file.url, .size_bytes = out->file.size_bytes, .modified_ms = TARN_UNKNOWN}};
     tarn_delta_entry *entry = tarn_delta_entry_new(arena, &file);
-    TRY(tarn_delta_entry_parse(entry, tarn_str_copy(&entry->shared.arena, out->file.content)));
+    TRY(tarn_delta_entry_parse(entry, tarn_str_copy(entry->arena, out->file.content)));
     TRY(tarn_delta_state_advance(arena, commit->ref.name, &state, NULL,
                                  (tarn_delta_entries){.items = &entry, .count = 1}));
     state.totals = commit->totals;

@@ -9,9 +9,9 @@
 #include <string.h>
 
 tarn_delta_entry *tarn_delta_entry_new(tarn_arena *holder, const tarn_delta_log_file *file) {
-    tarn_delta_entry *entry = tarn_delta_shared_new(holder, sizeof(tarn_delta_entry));
+    tarn_delta_entry *entry = tarn_shared_object_new(holder, sizeof(tarn_delta_entry));
     entry->file = *file;
-    entry->file.object.url = tarn_text_copy(&entry->shared.arena, file->object.url);
+    entry->file.object.url = tarn_text_copy(entry->arena, file->object.url);
     entry->file.content = (tarn_str){0};
     return entry;
 }
@@ -29,7 +29,7 @@ static const struct {
 };
 
 static tarn_error *add_tree(tarn_delta_entry *entry, size_t kind, tarn_str raw) {
-    tarn_arena *arena = &entry->shared.arena;
+    tarn_arena *arena = entry->arena;
     json_t **slot = (json_t **)((char *)entry + trees[kind].offset), *action;
     TRY(tarn_json_parse(raw, &action));
     tarn_json_keep(arena, action);
@@ -46,7 +46,7 @@ static tarn_error *add_tree(tarn_delta_entry *entry, size_t kind, tarn_str raw) 
 }
 
 static tarn_error *add_action(tarn_delta_entry *entry, const tarn_json_members *line) {
-    tarn_arena *arena = &entry->shared.arena;
+    tarn_arena *arena = entry->arena;
     for (tarn_delta_action_kind kind = 0; kind < DELTA_ACTION_KINDS; kind++) {
         if (!tarn_json_members_at(line, tarn_delta_action_names[kind])) continue;
         tarn_delta_action *action = NEW(arena, tarn_delta_action);
@@ -116,10 +116,10 @@ static tarn_error *read_one(void *argument, size_t index) {
     SCOPED(tarn_arena) scratch = {0};
     tarn_str text = {0};
     TRY(tarn_interrupt_check());
-    TRY(fetch(work->only_info ? &scratch : &entry->shared.arena, work->ref, &work->files.items[index], &text));
+    TRY(fetch(work->only_info ? &scratch : entry->arena, work->ref, &work->files.items[index], &text));
     if (!work->only_info) return tarn_delta_entry_parse(entry, text);
     TRY(parse_lines(entry, text, true));
-    if (entry->info.data) entry->info = tarn_str_copy(&entry->shared.arena, entry->info);
+    if (entry->info.data) entry->info = tarn_str_copy(entry->arena, entry->info);
     return NULL;
 }
 

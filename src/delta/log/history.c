@@ -179,8 +179,11 @@ tarn_error *tarn_delta_effects(tarn_snapshot *snapshot, tarn_engine *engine, tar
                                tarn_effects *out) {
     const tarn_delta_state *state = tarn_delta_state_of(snapshot);
     int64_t first = since ? since->version + 1 : 0;
-    replayer replay = {
-        snapshot, engine, arena, since ? tarn_delta_shared_hold(arena, tarn_delta_state_of(since)->layout) : NULL, {0}};
+    replayer replay = {snapshot,
+                       engine,
+                       arena,
+                       since ? tarn_shared_object_hold(arena, tarn_delta_state_of(since)->layout) : NULL,
+                       {0}};
     tarn_delta_listing timeline, unread = {0};
     TRY(tarn_delta_timeline(snapshot, arena, first, &timeline));
     if (!since && timeline.count && timeline.items[0].version > 0) {
@@ -199,7 +202,7 @@ tarn_error *tarn_delta_effects(tarn_snapshot *snapshot, tarn_engine *engine, tar
     size_t next_read = 0;
     for (int64_t version = first; version <= snapshot->version; version++) {
         const tarn_delta_entry *commit =
-            tarn_delta_shared_hold(arena, find_loaded(state, version)) ?: read.items[next_read++];
+            tarn_shared_object_hold(arena, find_loaded(state, version)) ?: read.items[next_read++];
         tarn_delta_log_file file = tarn_delta_log_commit(arena, &snapshot->ref, timeline, version);
         tarn_effect effect = {.version = version,
                               .timestamp_ms = tarn_delta_commit_time_ms(state->layout, &file, commit->info)};

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/json.h"
-#include "delta/internal/shared.h"
+#include "base/shared.h"
 #include "delta/log/action.h"
 
 typedef enum { DELTA_COMMIT, DELTA_CHECKPOINT, DELTA_COMPACTION, DELTA_CHECKSUM } tarn_delta_file_kind;
@@ -42,7 +42,7 @@ tarn_error *tarn_delta_log_hint(const tarn_table_ref *ref, int64_t *out);
 
 /* The actions of one commit, compaction or checkpoint. Each JSON member is NULL where there is no such action. */
 typedef struct {
-    tarn_delta_shared shared;
+    tarn_arena *arena; // shared: see tarn_shared_object_new
     tarn_delta_log_file file;
     tarn_str text;
     tarn_str info; // commitInfo, raw

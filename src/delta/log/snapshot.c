@@ -49,14 +49,14 @@ tarn_sort_order tarn_delta_clustering(tarn_arena *arena, const tarn_delta_layout
 }
 
 static tarn_delta_state hold_state(tarn_arena *arena, tarn_delta_state state) {
-    tarn_delta_shared_hold(arena, state.layout);
-    tarn_delta_shared_hold(arena, (tarn_delta_layout *)state.logged);
-    tarn_delta_shared_hold(arena, state.segment.checkpoint);
-    tarn_delta_shared_hold(arena, state.tip);
+    tarn_shared_object_hold(arena, state.layout);
+    tarn_shared_object_hold(arena, (tarn_delta_layout *)state.logged);
+    tarn_shared_object_hold(arena, state.segment.checkpoint);
+    tarn_shared_object_hold(arena, state.tip);
     tarn_delta_entries *entries = &state.segment.entries;
     entries->items = tarn_arena_copy(arena, (const void *)entries->items, entries->count * sizeof(tarn_delta_entry *));
     entries->capacity = entries->count;
-    EACH(entry, *entries) tarn_delta_shared_hold(arena, *entry);
+    EACH(entry, *entries) tarn_shared_object_hold(arena, *entry);
     tarn_json_keep(arena, json_incref(state.transactions));
     tarn_json_keep(arena, json_incref(state.domains));
     return state;

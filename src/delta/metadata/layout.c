@@ -45,7 +45,7 @@ static tarn_error *parse_partitioning(tarn_delta_layout *layout, tarn_strings co
         if (!source || tarn_type_is_nested(&source->type))
             return tarn_fail(TARN_DAMAGED, "cannot read partition column \"%s\": it is %s", *name,
                              source ? "of a nested type" : "not in the schema");
-        PUSH(&layout->shared.arena, &layout->partitioning.fields,
+        PUSH(layout->arena, &layout->partitioning.fields,
              (tarn_partition_field){.name = source->stored_name, .source = source});
     }
     layout->partitioning.sources_in_files = layout->active & DELTA_ICEBERG_COMPAT ||
@@ -59,7 +59,7 @@ static void free_refusal(void *resource) {
 }
 
 static tarn_error *parse_metadata(tarn_delta_layout *layout) {
-    tarn_arena *arena = &layout->shared.arena;
+    tarn_arena *arena = layout->arena;
     metadata_action metadata = {0};
     TRY(tarn_json_bind(arena, layout->metadata_action, metadata_fields, &metadata));
     const char *provider = json_string_value(json_object_get(metadata.format, "provider"));
@@ -90,8 +90,8 @@ tarn_error *tarn_delta_layout_parse(tarn_arena *holder, const char *table, json_
     if (!protocol || !metadata)
         return tarn_fail(TARN_DAMAGED, "cannot read table \"%s\": its log has no %s action", table,
                          protocol ? "metaData" : "protocol");
-    tarn_delta_layout *layout = tarn_delta_shared_new(holder, sizeof(tarn_delta_layout));
-    tarn_arena *arena = &layout->shared.arena;
+    tarn_delta_layout *layout = tarn_shared_object_new(holder, sizeof(tarn_delta_layout));
+    tarn_arena *arena = layout->arena;
     layout->protocol_action = tarn_json_keep(arena, json_incref(protocol));
     layout->metadata_action = tarn_json_keep(arena, json_incref(metadata));
     TRY(tarn_delta_protocol_parse(arena, table, protocol, &layout->protocol));

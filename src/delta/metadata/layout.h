@@ -1,13 +1,13 @@
 /* What a table's protocol and metadata say, parsed once for all the versions that have them. */
 #pragma once
 
-#include "delta/internal/shared.h"
+#include "base/shared.h"
 #include "delta/metadata/properties.h"
 #include "delta/metadata/schema.h"
 #include "table/snapshot.h"
 
 typedef struct {
-    tarn_delta_shared shared;
+    tarn_arena *arena; // shared: see tarn_shared_object_new
     json_t *protocol_action, *metadata_action;
     tarn_delta_protocol protocol;
     const char *table_id, *comment;

@@ -9,8 +9,8 @@
 static tarn_error *translate(tarn_delta_layout *layout, const char *spark_sql, const tarn_type *type,
                              const char **out) {
     tarn_delta_translation translation = {.from = DELTA_SPARK, .schema = &layout->schema, .type = type};
-    TRY(tarn_delta_translate(&layout->shared.arena, &translation, spark_sql, out));
-    EACH(column, translation.columns) PUSH(&layout->shared.arena, &layout->rule_uses, *column);
+    TRY(tarn_delta_translate(layout->arena, &translation, spark_sql, out));
+    EACH(column, translation.columns) PUSH(layout->arena, &layout->rule_uses, *column);
     return NULL;
 }
 
@@ -18,12 +18,12 @@ static tarn_error *add_check(tarn_delta_layout *layout, const char *name, const 
     tarn_check check = {.name = name};
     TRY_CTX(translate(layout, spark_sql, &(tarn_type){.kind = TARN_BOOLEAN}, &check.sql), "reading constraint \"%s\"",
             name);
-    PUSH(&layout->shared.arena, &layout->rules.checks, check);
+    PUSH(layout->arena, &layout->rules.checks, check);
     return NULL;
 }
 
 static tarn_error *parse_invariant(tarn_delta_layout *layout, const tarn_field *field, const char *text) {
-    tarn_arena *arena = &layout->shared.arena;
+    tarn_arena *arena = layout->arena;
     json_auto_t *json = NULL;
     TRY(tarn_json_parse(tarn_str_of(text), &json));
     const char *sql = json_string_value(json_object_get(json_object_get(json, "expression"), "expression"));
@@ -42,7 +42,7 @@ static tarn_error *parse_length_limit(tarn_delta_layout *layout, const tarn_fiel
 
 // Only a top-level column has its declared type, as "struct<a:int,b:varchar(5)>".
 static tarn_error *parse_member_limits(tarn_delta_layout *layout, const tarn_field *field, const char *declared) {
-    tarn_arena *arena = &layout->shared.arena;
+    tarn_arena *arena = layout->arena;
     for (const char *at = declared + strlen("struct"), *colon; *at != '>' && (colon = strchr(at, ':'));) {
         const char *name = tarn_str_copy(arena, (tarn_str){at + 1, (size_t)(colon - at - 1)}).data;
         const char *type = tarn_str_copy(arena, (tarn_str){colon + 1, type_length(colon + 1)}).data;
@@ -55,7 +55,7 @@ static tarn_error *parse_member_limits(tarn_delta_layout *layout, const tarn_fie
 
 // Spark stores CHAR(n) and VARCHAR(n) as strings, and checks their length when it writes.
 static tarn_error *parse_length_limit(tarn_delta_layout *layout, const tarn_field *field, const char *declared) {
-    tarn_arena *arena = &layout->shared.arena;
+    tarn_arena *arena = layout->arena;
     const char *limited = strstr(declared, "char(");
     if (!limited) return NULL;
     if (field->type.kind == TARN_STRUCT && tarn_text_starts(declared, "struct<"))
@@ -70,7 +70,7 @@ static tarn_error *parse_length_limit(tarn_delta_layout *layout, const tarn_fiel
 }
 
 static tarn_error *parse_identity(tarn_delta_layout *layout, tarn_field *field) {
-    tarn_identity *identity = NEW(&layout->shared.arena, tarn_identity);
+    tarn_identity *identity = NEW(layout->arena, tarn_identity);
     identity->next = json_integer_value(tarn_delta_field_get(field, DELTA_IDENTITY_START));
     identity->step = json_integer_value(tarn_delta_field_get(field, DELTA_IDENTITY_STEP));
     identity->allows_explicit = json_is_true(tarn_delta_field_get(field, DELTA_IDENTITY_EXPLICIT));
@@ -84,7 +84,7 @@ static tarn_error *parse_identity(tarn_delta_layout *layout, tarn_field *field) 
 
 // A default that Tarn can't translate stops only the statements that need it.
 static const char *parse_default(tarn_delta_layout *layout, const tarn_field *field, const char *spark_sql) {
-    tarn_arena *arena = &layout->shared.arena;
+    tarn_arena *arena = layout->arena;
     const char *sql = NULL;
     tarn_error *err = translate(layout, spark_sql, &field->type, &sql);
     if (!err) return sql;
@@ -113,7 +113,7 @@ static tarn_error *parse_field_rules(tarn_delta_layout *layout, tarn_field *fiel
 }
 
 static tarn_error *hidden_column(tarn_delta_layout *layout, const char *name, const char *key, const tarn_field **out) {
-    tarn_field *field = NEW(&layout->shared.arena, tarn_field);
+    tarn_field *field = NEW(layout->arena, tarn_field);
     *field = (tarn_field){.name = name,
                           .stored_name = tarn_properties_get(&layout->properties, key),
                           .id = TARN_NO_ID,
@@ -131,7 +131,7 @@ static bool is_partition_column(const tarn_delta_layout *layout, const tarn_fiel
 
 // The columns in a list such as "a, b.c, `d,e`".
 static tarn_error *parse_stats_columns(tarn_delta_layout *layout, const char *text) {
-    tarn_arena *arena = &layout->shared.arena;
+    tarn_arena *arena = layout->arena;
     while (*(text += strspn(text, ", "))) {
         size_t length = 0;
         for (bool quoted = false; text[length] && (quoted || !strchr(", ", text[length])); length++)
@@ -160,7 +160,7 @@ static tarn_error *choose_indexed(tarn_delta_layout *layout, tarn_delta_field_li
             continue;
         if (names ? tarn_delta_field_lies_within(field, layout->stats_columns)
                   : limit < 0 || (int64_t)layout->indexed.count < limit)
-            PUSH(&layout->shared.arena, &layout->indexed, field);
+            PUSH(layout->arena, &layout->indexed, field);
     }
     return NULL;
 }
@@ -190,7 +190,7 @@ tarn_error *tarn_delta_layout_parse_rules(tarn_delta_layout *layout) {
         TRY(hidden_column(layout, "_row_commit_version", DELTA_ROW_VERSION_COLUMN, &rules->row_version));
     }
 
-    tarn_delta_field_list fields = tarn_delta_schema_fields(&layout->shared.arena, &layout->schema);
+    tarn_delta_field_list fields = tarn_delta_schema_fields(layout->arena, &layout->schema);
     TRY(choose_indexed(layout, fields));
     EACH(field, fields)
         TRY_CTX(parse_field_rules(layout, *field), "reading the rules of column \"%s\"", (*field)->name);
