@@ -29,6 +29,9 @@ static tarn_error *retention_ms(tarn_snapshot *snapshot, int64_t *out) {
 
 const tarn_format tarn_delta_format = {
     .name = "delta",
+    .empty_partition_is_null = true,
+    .widens_to_any_decimal = true,
+    .history_names_user = true,
     .detect = tarn_delta_detect,
     .open = tarn_delta_open,
     .list_files = tarn_delta_list_files,

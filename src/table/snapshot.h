@@ -62,11 +62,10 @@ typedef struct {
     int64_t target_file_bytes;
     bool marks_deletes[TARN_EDIT_KINDS]; // record deleted positions rather than rewrite the file
     bool append_only;
-    bool empty_partition_is_null; // the format can't tell '' from NULL in a partition value
-    bool rewrites_widened_dates;  // other readers can't take a stored DATE for a timestamp
-    tarn_checks checks;           // each must be true, not NULL, for every row
-    tarn_sort_order sort_order;   // of the rows in each new file
-    tarn_sort_order clustering;   // what optimize orders by, unless told
+    bool rewrites_widened_dates; // other readers can't take a stored DATE for a timestamp
+    tarn_checks checks;          // each must be true, not NULL, for every row
+    tarn_sort_order sort_order;  // of the rows in each new file
+    tarn_sort_order clustering;  // what optimize orders by, unless told
     /* Where rows keep their identity: the hidden columns in which a rewritten row stores its id and version. */
     const tarn_field *row_id, *row_version;
 } tarn_write_rules;

@@ -181,7 +181,6 @@ tarn_error *tarn_delta_layout_parse_rules(tarn_delta_layout *layout) {
     rules->compression = layout->settings.compression;
     rules->target_file_bytes = layout->settings.target_file_bytes;
     rules->append_only = tarn_delta_is_active(layout, DELTA_APPEND_ONLY);
-    rules->empty_partition_is_null = true;
     for (tarn_edit_kind kind = 0; kind < TARN_EDIT_KINDS; kind++)
         rules->marks_deletes[kind] =
             tarn_delta_is_active(layout, DELTA_DELETION_VECTORS) && !(layout->active & DELTA_ICEBERG_COMPAT);

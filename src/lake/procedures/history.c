@@ -2,7 +2,6 @@
 #include "base/json.h"
 #include "catalog/admin.h"
 #include "catalog/name.h"
-#include "delta/delta.h"
 #include "lake/procedures/call.h"
 
 #include <inttypes.h>
@@ -11,7 +10,7 @@
 static tarn_error *name_committers(tarn_procedure_call *call, const tarn_table *table, tarn_arena *arena,
                                    tarn_history entries) {
     tarn_catalog *catalog = (tarn_catalog *)tarn_lake_catalog(call->lake);
-    if (table->entry.format != &tarn_delta_format || !catalog->ops->administer || !entries.count) return NULL;
+    if (!table->entry.format->history_names_user || !catalog->ops->administer || !entries.count) return NULL;
     tarn_property arguments[] = {
         {"table", tarn_name_as_typed(arena, table->entry.name)},
         {"from", tarn_text_format(arena, "%" PRId64, entries.items[entries.count - 1].version)},

@@ -114,7 +114,7 @@ static const char *with_generated_values(tarn_arena *arena, const tarn_snapshot 
 
 /* Where '' would read back as NULL, the rules and the statistics must see the NULL. */
 static const char *with_empty_partitions_null(tarn_arena *arena, const tarn_snapshot *snapshot, const char *rows_sql) {
-    if (!snapshot->rules.empty_partition_is_null) return rows_sql;
+    if (!snapshot->format->empty_partition_is_null) return rows_sql;
     tarn_strings values = {0};
     EACH(field, snapshot->partitioning.fields) {
         if (field->source->type.kind != TARN_STRING && field->source->type.kind != TARN_BINARY) continue;

@@ -178,9 +178,8 @@ static const char *wider_type(const load_job *job, const load_type *type, const 
     return digits + scale > 38 ? NULL : FORMAT(job, "DECIMAL(%d,%d)", digits + scale, scale);
 }
 
-/* Iceberg neither changes a decimal's scale nor makes one of an integer. */
 static bool needs_rewrite(const load_job *job, const load_type *from, const load_type *to) {
-    if (!tarn_text_equal(job->format, "iceberg") || !to->precision) return false;
+    if (tarn_load_format(job)->widens_to_any_decimal || !to->precision) return false;
     return !from->precision || from->scale != to->scale;
 }
 

@@ -14,6 +14,7 @@
 
 #include "load/csv/csv.h"
 #include "load/load.h"
+#include "table/format.h"
 
 #include <stdatomic.h>
 #include <strings.h>
@@ -173,6 +174,9 @@ tarn_error *tarn_load_claim_batch(load_job *job, bool *out);
 tarn_error *tarn_load_last_batch(load_job *job, int64_t *out);
 /* Sets each column's `loses_empty_text`, once the types are decided. */
 tarn_error *tarn_load_mark_partitions(load_job *job);
+/* The table's. SQL can't ask a catalog for its default, so a new table counts as Delta unless the options say
+ * otherwise. */
+const tarn_format *tarn_load_format(const load_job *job);
 /* What follows the table's name in CREATE TABLE. */
 tarn_error *tarn_load_table_clauses(load_job *job, const char **out);
 

@@ -1,5 +1,7 @@
 /* The table that is loaded. */
 #include "base/json.h"
+#include "catalog/catalog.h"
+#include "delta/delta.h"
 #include "engine/sql.h"
 #include "load/internal/job.h"
 
@@ -146,17 +148,18 @@ tarn_error *tarn_load_last_batch(load_job *job, int64_t *out) {
                            out);
 }
 
-/* SQL cannot ask a catalog for its default format, so a new table counts as Delta unless the options say otherwise. */
-static bool is_delta(const load_job *job) {
+const tarn_format *tarn_load_format(const load_job *job) {
     const load_settings *settings = job->settings;
-    const char *format = job->format ?: settings->format ?: tarn_properties_get(&settings->properties, "format");
-    return !format || !strcasecmp(format, "delta");
+    const char *name = job->format ?: settings->format ?: tarn_properties_get(&settings->properties, "format");
+    const tarn_format *format = &tarn_delta_format;
+    if (name) tarn_error_free(tarn_format_named(name, &format)); // creating the table reports an unknown name
+    return format ?: &tarn_delta_format;
 }
 
 tarn_error *tarn_load_mark_partitions(load_job *job) {
     tarn_strings terms =
         job->creates && job->settings->partition_by.count ? job->settings->partition_by : job->partition_by;
-    if (!is_delta(job)) return NULL;
+    if (!tarn_load_format(job)->empty_partition_is_null) return NULL;
     EACH(term, terms) {
         load_column *column = NULL;
         if (job->creates) TRY(tarn_load_find_column(job, *term, &column));
