@@ -1,5 +1,5 @@
 """What a served lake must hold after any sequence of changes: the rules of docs/policies.md and docs/catalogs.md,
-without the product's code. tests/python/catalogs/test_catalog_model.py runs the same changes on this and on a server."""
+without the product's code. test_catalog_model.py runs the same changes on this and on a server."""
 
 from dataclasses import dataclass, field
 from pathlib import Path

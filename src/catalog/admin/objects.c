@@ -22,7 +22,7 @@ static tarn_error *look_up(tarn_session *session, tarn_strings full_name, tarn_a
         out->nearest = found;
     }
     out->record = out->nearest;
-    return tarn_record_full_name(session, out->record->id, &out->full_name);
+    return out->record ? tarn_record_full_name(session, out->record->id, &out->full_name) : NULL;
 }
 
 static tarn_strings prefixed(tarn_arena *arena, const char *part, tarn_strings name) {

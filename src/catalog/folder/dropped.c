@@ -128,7 +128,7 @@ const char *tarn_folder_marker_url(tarn_arena *arena, const char *folder, size_t
 }
 
 static const char *marker_in(const drop *table, const char *folder) {
-    bool is_delta = strcmp(table->format, "delta") == 0;
+    bool is_delta = tarn_text_equal(table->format, "delta");
     return tarn_folder_marker_url(table->arena, folder, is_delta ? TARN_DELTA_MARKER : TARN_ICEBERG_MARKER);
 }
 

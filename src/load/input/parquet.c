@@ -93,7 +93,7 @@ static tarn_error *choose_int96_type(load_job *job, load_input *input) {
                 &input->has_int96_nanoseconds));
     if (!input->has_int96_nanoseconds) return NULL;
 
-    bool is_out_of_range;
+    bool is_out_of_range = false;
     TRY(any_row(job, input, "timestamp_ns", tarn_text_join(job->arena, overflows, " OR "), &is_out_of_range));
     if (is_out_of_range)
         return tarn_error_hint(

@@ -5,6 +5,7 @@
 #include "metastore/internal/writers.h"
 #include "metastore/ownership.h"
 
+#include <assert.h>
 #include <string.h>
 
 enum { CLEARING_MS = 3600 * 1000 }; // how long others leave a table's files to whoever began to delete them
@@ -127,6 +128,7 @@ tarn_error *tarn_metastore_check_purge(tarn_session *session, tarn_actor *actor,
     tarn_permissions permissions;
     TRY(tarn_actor_load(session, actor));
     TRY(find_dropped(session, actor, id, out));
+    assert(*out);
     TRY(tarn_actor_permissions(session, actor, &(*out)->record, &permissions));
     (*out)->deletes_files = !permissions.rights.withheld;
     return tarn_actor_check(session, actor, &(*out)->record,
