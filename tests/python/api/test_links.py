@@ -6,7 +6,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[3]
 PAGES = [
     *ROOT.glob("*.md"),
-    *(page for top in ("bench", "docs", "examples", "tests") for page in (ROOT / top).rglob("*.md")),
+    *(page for top in ("bench", "docs", "examples", "src", "tests") for page in (ROOT / top).rglob("*.md")),
 ]
 
 
