@@ -5,6 +5,11 @@
 
 extern const tarn_format tarn_iceberg_format;
 
+/* For a catalog that has accepted a table's commit with this number. If `later_commits` could not find the new metadata
+ * file from the previous one, it leaves a note by which it can. */
+tarn_error *tarn_iceberg_note_successor(tarn_store *store, const char *previous_url, const char *url, int64_t number,
+                                        bool is_registered);
+
 /* A mirror is Iceberg metadata, in the folder of another format's table, for that table's own Parquet files. */
 
 /* The last mirror that Tarn wrote in the folder, or else the last that another writer did. NULL if there is none. */

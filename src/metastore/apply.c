@@ -34,6 +34,7 @@ tarn_error *tarn_metastore_apply(tarn_session *session, tarn_actor *actor, tarn_
         [TARN_TAKE_OVER] = tarn_apply_take_over,
         [TARN_ROLL_FORWARD] = tarn_apply_roll_forward,
         [TARN_KEEP_DROPPED] = tarn_apply_keep_dropped,
+        [TARN_RESERVE_FOLDER] = tarn_apply_reserve_folder,
     };
     tarn_session_take_refusal(session);
     EACH(change, changes) {

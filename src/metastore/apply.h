@@ -74,6 +74,8 @@ typedef enum {
     TARN_ROLL_FORWARD,
     /* `record.id`, or NULL for every dropped table: it is kept for seven days from now. */
     TARN_KEEP_DROPPED,
+    /* `url`: a folder that only an administrator may put a table in. */
+    TARN_RESERVE_FOLDER,
 } tarn_catalog_change_kind;
 
 /* What becomes of a dropped table's files. */

@@ -5,6 +5,9 @@
 #include "base/properties.h"
 #include "metastore/metastore.h"
 
+/* The kind that is keyed by the hash of an identity provider's token, until that expires. A restore keeps these. */
+#define TARN_KEY_SIGNED_OUT "signed out"
+
 typedef struct {
     const char *kind, *name, *content;
     int64_t expires_ms;

@@ -127,6 +127,27 @@ static tarn_error *read_table(const recoverer *self, tarn_arena *arena, const ch
     return tarn_embedded_table(out->lake, session, arena, table, name, &out->entry);
 }
 
+/* Gives the table the location that its old folder names, if no other table has that. */
+static tarn_error *follow_move(tarn_arena *arena, const opened_table *table, bool *has_moved) {
+    const tarn_table_ref *ref = &table->entry.ref;
+    tarn_ratified later = {0};
+    if (ref->coordinator == TARN_BY_CATALOG) TRY(table->entry.format->later_commits(ref, arena, &later, NULL));
+    const char *end = later.url && !tarn_url_below(ref->location, later.url) ? strstr(later.url, "/metadata/") : NULL;
+    *has_moved = end;
+    if (!end) return NULL;
+    for (const char *next; (next = strstr(end + 1, "/metadata/"));) end = next;
+    tarn_catalog_change change = {
+        TARN_RATIFY_COMMIT,
+        {table->entry.id},
+        .url = tarn_text_format(arena, "%.*s", (int)(end - later.url), later.url),
+        .commit = {ref->latest_number + 1, end + 1, .timestamp_ms = later.timestamp_ms},
+        .supersedes = true,
+        .is_registered = true,
+    };
+    tarn_actor owner = tarn_embedded_owner(arena, "recovery");
+    return tarn_embedded_apply(table->lake, arena, &owner, TARN_ONE_CHANGE(&change));
+}
+
 static tarn_error *reconcile_table(const recoverer *self, tarn_arena *arena, const char *id, opened_table *table) {
     const tarn_table_ref *ref = &table->entry.ref;
     TRY(read_table(self, arena, id, table));
@@ -134,14 +155,15 @@ static tarn_error *reconcile_table(const recoverer *self, tarn_arena *arena, con
     if (table->is_borrowed)
         report(self, ref->name, "read-only", "it lies outside this copy of the lake; --take-over makes it the copy's");
 
-    bool was_behind = false;
     int64_t number = ref->latest_number;
-    TRY(tarn_embedded_roll_forward(table->lake, &table->entry, &was_behind));
-    if (was_behind) {
-        TRY(read_table(self, arena, id, table));
-        report(self, ref->name, "rolled forward",
-               tarn_text_format(arena, "later commits in its folder: %" PRId64, ref->latest_number - number));
+    for (bool was_behind = true; was_behind;) {
+        TRY(follow_move(arena, table, &was_behind));
+        if (!was_behind) TRY(tarn_embedded_roll_forward(table->lake, &table->entry, &was_behind));
+        if (was_behind) TRY(read_table(self, arena, id, table));
     }
+    if (ref->latest_number != number)
+        report(self, ref->name, "rolled forward",
+               tarn_text_format(arena, "it has later commits in \"%s\"", ref->location));
     const char *unproven = NULL;
     if (ref->coordinator == TARN_BY_CATALOG)
         TRY(table->entry.format->later_commits(ref, arena, &(tarn_ratified){0}, &unproven));
@@ -188,10 +210,14 @@ static tarn_error *report_unknown_folders(const recoverer *self, const char *pla
         const tarn_format *format = NULL;
         TRY(tarn_format_detect(&(tarn_table_ref){.name = object->url, .location = object->url, .store = store},
                                &format));
-        if (format)
-            report(self, object->url, "unknown",
-                   tarn_text_format(self->arena, "this %s table may be newer than the catalog; --adopt names it",
-                                    format->name));
+        if (!format) continue;
+        // Its grants and policies are lost, so whoever registered it would read all of it.
+        tarn_actor owner = tarn_embedded_owner(self->arena, "recovery");
+        tarn_catalog_change reserve = {TARN_RESERVE_FOLDER, .url = object->url};
+        TRY(tarn_embedded_apply(self->lake, self->arena, &owner, TARN_ONE_CHANGE(&reserve)));
+        report(self, object->url, "unknown",
+               tarn_text_format(self->arena, "this %s table may be newer than the catalog; --adopt names it",
+                                format->name));
     }
     return NULL;
 }

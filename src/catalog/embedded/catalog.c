@@ -92,10 +92,12 @@ static tarn_error *read_entry(tarn_catalog *catalog, tarn_arena *arena, tarn_str
 
 static tarn_error *embedded_find(tarn_catalog *catalog, tarn_arena *arena, tarn_strings name, bool is_namespace,
                                  tarn_entry *out) {
-    bool was_behind = false;
-    TRY(read_entry(catalog, arena, name, is_namespace, out));
-    if (out->kind == TARN_TABLE) TRY(tarn_embedded_roll_forward(catalog, out, &was_behind));
-    return was_behind ? read_entry(catalog, arena, name, is_namespace, out) : NULL;
+    for (bool was_behind = true; was_behind;) {
+        TRY(read_entry(catalog, arena, name, is_namespace, out));
+        if (out->kind != TARN_TABLE) break;
+        TRY(tarn_embedded_roll_forward(catalog, out, &was_behind));
+    }
+    return NULL;
 }
 
 static tarn_error *embedded_list(tarn_catalog *catalog, tarn_arena *arena, tarn_strings parent, bool namespaces,

@@ -1,7 +1,9 @@
 /* Commits in the embedded lake. One database transaction decides all the steps: until then nobody can find a new
  * table's files, or a staged commit. Only a table whose own log decides its commits is beyond its reach. */
+#include "base/log.h"
 #include "catalog/embedded/embedded.h"
 #include "catalog/lineage/lineage.h"
+#include "iceberg/iceberg.h"
 
 #include <assert.h>
 
@@ -157,6 +159,12 @@ tarn_error *tarn_embedded_commit(tarn_catalog *catalog, tarn_steps steps) {
         tarn_embedded_link_later(self, steps.items->lineage);
     else
         TRY(record_steps(self, steps));
+    EACH(step, steps) {
+        const tarn_commit *commit = step->commit;
+        if (!commit || !commit->previous_url || is_by_store(step)) continue;
+        tarn_warn_error(tarn_iceberg_note_successor(step->entry.ref.store, commit->previous_url, commit->file.url,
+                                                    commit->file.number, false));
+    }
     tarn_embedded_clear_expired(self);
     return NULL;
 }

@@ -59,6 +59,14 @@ tarn_error *tarn_embedded_roll_forward(tarn_catalog *lake, const tarn_entry *tab
     TRY(record_is_unchanged(self, &arena, table, was_behind));
     if (!*was_behind) return NULL;
 
+    // Whoever can write to the folder could have named any place, so only an administrator follows it out of there.
+    if (newest.url && !tarn_url_below(table->ref.location, newest.url))
+        return tarn_error_hint(
+            tarn_fail(
+                TARN_INVALID,
+                "cannot use table \"%s\": its folder says that it has moved to \"%s\", which the catalog doesn't know",
+                table->ref.name, newest.url),
+            "If the catalog was restored from a backup, run \"tarn recover\".");
     const char *path = newest.url ? tarn_location_relative(table->ref.location, newest.url) : NULL;
     tarn_catalog_change change = {
         TARN_ROLL_FORWARD,

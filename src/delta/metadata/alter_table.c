@@ -12,8 +12,9 @@ static tarn_error *needs_property(const tarn_delta_draft *draft, const char *ver
         tarn_fail(TARN_UNSUPPORTED, "cannot %s column \"%s\": table \"%s\" does not have \"%s\" set to '%s'", verb,
                   tarn_field_path(draft->arena, field), draft->ref.name, key, value);
     return tarn_error_hint(
-        err, "Run ALTER TABLE ... SET ('%s' = '%s') first. Some older engines can't read the table after that.", key,
-        value);
+        err,
+        "Run ALTER TABLE ... SET ('%s' = '%s') first. Some engines, such as Polars, can't read the table after that.",
+        key, value);
 }
 
 static bool holds(const tarn_field *field, const tarn_field *part) {

@@ -86,7 +86,9 @@ tarn_error *tarn_iceberg_draft_expiry(tarn_iceberg_draft *draft, int64_t before_
 bool tarn_iceberg_may_vacuum(tarn_snapshot *snapshot, const char *relative_path) {
     const char *name = tarn_url_file_name(relative_path);
     bool is_ours = tarn_text_starts(relative_path, "data/") || tarn_text_starts(relative_path, "metadata/");
-    if (!tarn_iceberg_collects_garbage(snapshot) || !strcmp(name, ICEBERG_VERSION_HINT)) return false;
+    if (!tarn_iceberg_collects_garbage(snapshot) || !strcmp(name, ICEBERG_VERSION_HINT) ||
+        !strcmp(name, ICEBERG_SUCCESSOR_NOTE))
+        return false;
     // A later metadata file may be a commit that has just landed.
     tarn_iceberg_file_name parsed = tarn_iceberg_file_name_parse(name);
     if (parsed.naming != ICEBERG_NOT_METADATA)

@@ -4,6 +4,7 @@
 #include "table/snapshot.h"
 
 #define ICEBERG_VERSION_HINT "version-hint.text"
+#define ICEBERG_SUCCESSOR_NOTE "tarn-successor.text" // see later_commits.c
 
 /* What a metadata file's name says: v3.metadata.json is committed by its creation, and 00003-UUID.metadata.json by a
  * catalog. */

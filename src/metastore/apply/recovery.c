@@ -50,3 +50,10 @@ tarn_error *tarn_apply_take_over(const tarn_applier *self) {
     TRY(tarn_borrowed_take_over(self->session));
     return tarn_apply_audit(self, "take over", TARN_ROOT_NAME, NULL);
 }
+
+tarn_error *tarn_apply_reserve_folder(const tarn_applier *self) {
+    const char *url = self->change->url;
+    TRY(tarn_apply_needs(self, NULL, SERVICE_MANAGE_ACCESS));
+    TRY(tarn_forgotten_folder_put(self->session, tarn_location_relative(tarn_session_folder(self->session), url)));
+    return tarn_apply_audit(self, "reserve folder", url, NULL);
+}

@@ -51,4 +51,5 @@ tarn_apply_function tarn_apply_create_grantee, tarn_apply_alter_grantee, tarn_ap
 tarn_apply_function tarn_apply_put_storage, tarn_apply_drop_storage, tarn_apply_set_warehouse;
 
 /* recovery.c */
-tarn_apply_function tarn_apply_restore, tarn_apply_take_over, tarn_apply_roll_forward, tarn_apply_keep_dropped;
+tarn_apply_function tarn_apply_restore, tarn_apply_take_over, tarn_apply_roll_forward, tarn_apply_keep_dropped,
+    tarn_apply_reserve_folder;

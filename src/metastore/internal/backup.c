@@ -3,6 +3,7 @@
 #include "base/interrupt.h"
 #include "base/random.h"
 #include "base/url.h"
+#include "metastore/expiring_keys.h"
 #include "metastore/internal/driver.h"
 #include "metastore/locations.h"
 #include "store/store.h"
@@ -75,6 +76,7 @@ static tarn_error *copy_all(const transfer *self) {
     for (size_t i = tables.count; i-- > 0;) {
         if (self->keeps_audit && !strcmp(tables.items[i], "audit")) continue;
         const char *sql = tarn_text_format(tarn_session_arena(self->to), "DELETE FROM %s", tables.items[i]);
+        if (!strcmp(tables.items[i], "memos")) sql = "DELETE FROM memos WHERE kind <> '" TARN_KEY_SIGNED_OUT "'";
         TRY(tarn_session_query(self->to, sql, VALUES(NULL), NULL));
     }
     EACH(table, tables) {

@@ -1,5 +1,6 @@
 #include "metastore/ownership.h"
 
+#include "metastore/expiring_keys.h"
 #include "metastore/internal/writers.h"
 
 #include <fcntl.h>
@@ -87,7 +88,7 @@ tarn_error *tarn_home_record(tarn_session *session) {
                                " ON CONFLICT DO NOTHING",
                                VALUES(NULL), NULL));
         // They list the folders that the original is to clear away.
-        TRY(tarn_session_query(session, "DELETE FROM memos", VALUES(NULL), NULL));
+        TRY(tarn_session_query(session, "DELETE FROM memos WHERE kind <> $1", VALUES(TARN_KEY_SIGNED_OUT), NULL));
     }
     if (tarn_text_equal(recorded.identity, present.identity) && tarn_text_equal(recorded.address, present.address))
         return NULL;

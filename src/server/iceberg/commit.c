@@ -6,6 +6,7 @@
 #include "base/url.h"
 #include "catalog/embedded.h"
 #include "catalog/name.h"
+#include "iceberg/iceberg.h"
 #include "server/internal/metadata_cache.h"
 #include "server/internal/stores.h"
 #include "store/unsynced.h"
@@ -14,6 +15,7 @@
 
 typedef struct {
     tarn_relation before, after;
+    const char *replaced_url; // of the metadata file that a registration overwrites
     tarn_store *store;
     tarn_arena *shared; // holds the new document
     bool changes, needs_file;
@@ -171,6 +173,18 @@ static tarn_error *post_commit(tarn_call *call, const step *self) {
     return tarn_iceberg_rest_post_commit(store, location_of(table), table->url, &table->document);
 }
 
+static tarn_error *note_successor(tarn_call *call, const step *self) {
+    const char *previous_url = self->before.url ?: self->replaced_url;
+    if (!self->changes || !previous_url || call->catalog->is_mirror) return NULL;
+    const tarn_record *before = self->before.target->record;
+    // A synced table's folder is its source's.
+    if (before->kind != TARN_TABLE_RECORD || strstr(before->properties ?: "", TARN_SYNC_SOURCE)) return NULL;
+    tarn_store *store = NULL;
+    TRY(tarn_call_store(call, previous_url, &store));
+    return tarn_iceberg_note_successor(store, previous_url, self->after.url, before->latest_number + 1,
+                                       !self->needs_file);
+}
+
 static tarn_error *land(tarn_call *call, steps all) {
     tarn_error *err = write_and_record(call, all);
     tarn_call_close_session(call);
@@ -182,6 +196,7 @@ static tarn_error *land(tarn_call *call, steps all) {
                                   each->store->ops->remove(each->store, (tarn_strings){&after->url, 1}));
         if (!err && each->needs_file && after->target->kind == TARN_TABLE_RECORD)
             tarn_server_log_error("cleanup failed", post_commit(call, each));
+        if (!err) tarn_server_log_error("cleanup failed", note_successor(call, each));
     }
     return err;
 }
@@ -283,6 +298,15 @@ tarn_error *tarn_serve_create(tarn_call *call) {
     return tarn_relation_reply(call, &only.after);
 }
 
+static tarn_error *find_current_file(tarn_call *call, const tarn_record *table, const char **out) {
+    tarn_strings folders;
+    tarn_commit_records commits;
+    TRY(tarn_record_folders(call->session, table, &folders));
+    TRY(tarn_record_commits(call->session, table->id, &commits));
+    EACH(commit, commits) *out = tarn_location_absolute(call->arena, folders.items[0], commit->path);
+    return NULL;
+}
+
 /* `along` may be NULL. */
 static tarn_error *register_file(tarn_call *call, creation given, const step *along, tarn_relation *out) {
     tarn_target *target = call->targets.items;
@@ -292,6 +316,7 @@ static tarn_error *register_file(tarn_call *call, creation given, const step *al
         target->record->kind != TARN_TABLE_RECORD || !tarn_record_is_iceberg(target->record))
         TRY(tarn_relation_check_free(call, target));
     TRY(tarn_relation_find(call, target, &only->before));
+    if (target->record) TRY(find_current_file(call, target->record, &only->replaced_url));
     only->after = only->before;
     // The file is checked before it is read, since even a complaint about it would tell of its content.
     TRY(tarn_location_claim(call, given.metadata_location, owner_id(only), &only->after.url));

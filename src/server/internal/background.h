@@ -10,7 +10,6 @@
 #define TARN_KEY_VERSION "version"         // by a stand-in's snapshot id: the table's version behind it
 #define TARN_KEY_COPY "copy"               // by a digest of policies and schema: see copy_files.h
 #define TARN_KEY_FOLDER "folder"           // by URL, removed when this expires: its catalog's settings, if any
-#define TARN_KEY_SIGNED_OUT "signed out"   // by the hash of an identity provider's token, until that expires
 #define TARN_KEY_MAINTENANCE "maintenance" // the one of its kind: no round begins until it expires
 
 /* `maintenance_ms` is the time between rounds, or 0 for none. */

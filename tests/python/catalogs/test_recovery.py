@@ -124,6 +124,45 @@ def test_it_catches_up_whatever_the_folder_held_before(cli, tmp_path, folder, pa
         assert server.anonymous.sign_in(credential).call("GET", path_of("main.t"))["metadata-location"] == newest
 
 
+@pytest.mark.parametrize("change", ["metadata path", "location", "earlier file"])
+def test_it_catches_up_across_a_break_in_the_line_of_metadata_files(cli, tmp_path, folder, change):
+    def update(root, action, **fields):
+        return root.call("POST", path_of("main.t"), {"updates": [{"action": action, **fields}]})
+
+    with serve(tmp_path) as server:
+        credential, root = server.credential, server.root()
+        first = root.create("main.t")
+        update(root, "set-properties", updates={"a": "1"})
+        cli("backup", "saved.db")
+        location = first["metadata"]["location"]
+        if change == "metadata path":
+            update(root, "set-properties", updates={"write.metadata.path": f"{location}/elsewhere"})
+        elif change == "location":
+            update(root, "set-location", location=f"{location}-moved")
+        else:
+            register = {"name": "t", "metadata-location": first["metadata-location"], "overwrite": True}
+            root.call("POST", "/api/catalog/v1/lake/namespaces/main/register", register)
+        newest = update(root, "set-properties", updates={"b": "2"})["metadata-location"]
+    put_back(tmp_path / "saved.db", folder)
+    if change == "location":
+        assert "tarn recover" in cli("sql", "FROM t", status=1).stderr
+        assert recover(cli) == [("main.t", "rolled forward")]
+    with serve(tmp_path) as server:
+        assert server.anonymous.sign_in(credential).call("GET", path_of("main.t"))["metadata-location"] == newest
+
+
+def test_only_an_administrator_can_register_a_table_that_a_restore_left_unknown(cli, tmp_path):
+    with serve(tmp_path) as server:
+        root = server.root()
+        ana = root.new_principal("ana")
+        root.grant("ana", "CATALOG_MANAGE_CONTENT")
+        cli("backup", "saved.db")
+        register = {"name": "mine", "metadata-location": root.create("main.t")["metadata-location"]}
+        recover(cli, "saved.db")
+        ana = server.anonymous.sign_in(ana.credential)
+        assert ana.send("POST", "/api/catalog/v1/lake/namespaces/main/register", register)[0] == 403
+
+
 def test_recover_restores_access_and_reports_what_storage_holds(cli, folder, tmp_path):
     run(folder, "CREATE TABLE t AS SELECT 1 n; CREATE TABLE gone AS SELECT 1 n; CREATE VIEW v AS FROM t")
     run(folder, f"CREATE TABLE unpublished WITH ({MANAGED}) AS SELECT 1 n")

@@ -47,7 +47,7 @@
     ('new_target_types', 'delta.enableTypeWidening', 'true', [none, 'false']),
   ] if on_schema_change == 'sync_all_columns' and table['format'] == 'delta' %}
     {% if changes[change] and table['properties'].get(property) in values_for_off %}
-      {% do adapter.warn_once('Setting ' ~ property ~ ' on ' ~ relation ~ '. Some older engines cannot read it then.') %}
+      {% do adapter.warn_once('Setting ' ~ property ~ ' on ' ~ relation ~ '. Some engines, such as Polars, cannot read it then.') %}
       {% do run_query('alter table ' ~ relation ~ " set ('" ~ property ~ "' = '" ~ value ~ "')") %}
     {% endif %}
   {% endfor %}
