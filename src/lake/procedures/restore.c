@@ -13,7 +13,9 @@ enum { VERSION, TIMESTAMP };
 /* Vacuum may have taken files that only the older version needs. */
 static tarn_error *check_restorable(tarn_procedure_call *call, tarn_snapshot *current, tarn_snapshot *target) {
     tarn_objects present = {0}, needed = {0};
-    TRY(current->format->needed_files(current, call->engine, call->arena, TARN_UNKNOWN, &present));
+    tarn_error *damage = current->format->needed_files(current, call->engine, call->arena, TARN_UNKNOWN, &present);
+    if (tarn_error_catch(&damage, TARN_DAMAGED)) present.count = 0; // restoring is the way out of that
+    TRY(damage);
     TRY(target->format->needed_files(target, call->engine, call->arena, TARN_UNKNOWN, &needed));
     tarn_map is_present = {.arena = call->arena};
     EACH(file, present) tarn_map_put(&is_present, tarn_str_of(file->url), file);

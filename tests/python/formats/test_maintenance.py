@@ -8,6 +8,8 @@ from pathlib import Path
 import duckdb
 import pytest
 
+import tarn
+
 
 @pytest.fixture
 def db(lake, variant):
@@ -117,3 +119,18 @@ def test_rows_deleted_during_compaction_stay_deleted(db):
     thread.join()
     assert failures == []
     assert db.execute("SELECT min(id), count(*) FROM s.t").fetchall() == [(5, 1995)]
+
+
+def test_a_restore_mends_a_table_whose_last_commit_lost_its_files(lake, variant, tmp_path):
+    lake.sql(f"CREATE TABLE t WITH ({variant.with_}) AS SELECT 1 n")
+    [(version,)] = lake.sql("SELECT version FROM tarn_last_commit()").fetchall()
+    before = set(tmp_path.rglob("*"))
+    lake.sql("INSERT INTO t VALUES (2)")
+    for path in set(tmp_path.rglob("*")) - before:
+        if path.suffix in (".parquet", ".avro"):
+            path.unlink()
+    with tarn.connect(lake.uri) as later:
+        later.restore("t", version)
+        later.sql("INSERT INTO t VALUES (3)")
+        assert later.sql("FROM t ORDER BY n").fetchall() == [(1,), (3,)]
+        later.check("t", deep=True)
