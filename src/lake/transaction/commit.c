@@ -11,18 +11,21 @@
  * The hard case is an attempt that gets no clear answer. It may have been applied, or may still be on its way, so its
  * files must stay, and a different attempt could commit the same rows twice. The states are:
  *
- *   NOT_COMMITTED ── the catalog says yes ─────────────────────────────> COMMITTED
- *     │    ^
- *     │    └─ a concurrent commit has taken the version or name that the attempt needed, so it can never land
- *     v    │
- *   IN_DOUBT ── catching up finds it, or it is sent again and accepted ─> COMMITTED_AFTER_DOUBT
+ *   NOT_COMMITTED -> COMMITTED               the catalog says yes
+ *   NOT_COMMITTED -> IN_DOUBT                it gives no clear answer
+ *   IN_DOUBT      -> COMMITTED_AFTER_DOUBT   catching up finds the change's id, or a resend is accepted
+ *   IN_DOUBT      -> NOT_COMMITTED           a concurrent commit has the version or name that the attempt needed
  *
- * In doubt, the same attempt is sent again, byte for byte, and can land only once. A commit is recognised by its
- * change's id. If the doubt can't be resolved, the caller gets TARN_UNSURE and nothing is deleted. After any other
- * error, closing the transaction removes its data files.
+ * In doubt, the same attempt is sent again, byte for byte, and can land only once. The exception is a change that adds
+ * and removes no file: its commit may not record its id, so it stays in doubt and is prepared anew on the newest
+ * version.
  *
- * Post-commit work follows: publishing, checkpoints, UniForm and lineage. It can't be interrupted and a failure is only
- * a warning, since the commit stands and the next one does that work again. */
+ * The caller gets TARN_UNSURE, and nothing is deleted, if the doubt outlasts MOST_LOST_REPLIES, or if a commit that was
+ * found on a local disk can't be synced. After any other error, closing the transaction removes its data files.
+ *
+ * Post-commit work follows. It can't be interrupted, and a failure is only a warning, since the commit stands. A Delta
+ * commit that a catalog has accepted ("ratified") is copied into the table's log ("published"); then come checkpoints
+ * and UniForm's metadata, all of which the next commit would make up for. Lineage is reported once. */
 #include "base/interrupt.h"
 #include "base/log.h"
 #include "base/url.h"
@@ -267,7 +270,7 @@ static tarn_error *attempt(committer *c) {
         tarn_arena_release(c->attempt);
         c->steps = (tarn_steps){0};
         err = prepare(c);
-        if (err && err->code == TARN_UNSURE) err->code = TARN_IO; // that doubt is about a file, not about the commit
+        if (err && err->code == TARN_UNSURE) err->code = TARN_IO; // the catalog wasn't asked, so nothing has landed
     }
     if (!err) err = c->txn->catalog->ops->commit(c->txn->catalog, c->steps);
     if (!err) note_committed(c);

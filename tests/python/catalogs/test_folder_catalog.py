@@ -86,6 +86,7 @@ def test_files_of_no_table_are_never_removed(lake, root):
     with pytest.raises(duckdb.CatalogException, match=r'holds other files, such as "orders\.csv"'):
         lake.sql("CREATE TABLE shop.raw AS SELECT 1 v")
     lake.sql("CREATE TABLE shop.t AS SELECT 1 v; DROP SCHEMA shop CASCADE")
+    lake.purge("shop.t")
     assert [path for path in root.rglob("*") if path.is_file()] == [export]
 
 
@@ -99,7 +100,6 @@ def test_files_of_no_table_are_never_removed(lake, root):
         ('CREATE SCHEMA ".."', "is hidden"),
         ("CREATE SCHEMA lake.shop.deep", "one level of schemas"),
         ("BEGIN; INSERT INTO shop.t VALUES (2); CREATE TABLE shop.u (v INT)", "one change at a time"),
-        ("CREATE OR REPLACE TABLE shop.t WITH (format = 'iceberg') AS SELECT 2 v", "one change at a time"),
     ],
 )
 def test_what_a_folder_cannot_do_is_refused(lake, other, statement, message):

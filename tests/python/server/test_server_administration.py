@@ -347,7 +347,7 @@ def test_history_names_the_principal_whichever_client_committed(lake):
 
 
 @pytest.mark.parametrize("way", ["iceberg", "unity"])
-def test_a_refusal_names_the_grant_that_ends_it(lake, way):
+def test_a_refusal_names_the_grant_that_ends_it(lake, way, tmp_path):
     lake.sql.execute("""CREATE SCHEMA "it's"; CREATE TABLE "it's".t WITH (format = 'iceberg') AS SELECT 1 AS id""")
     lake.role("analyst", ("TABLE_LIST", "lake"))
     ana = lake.principal("ana", "analyst")
@@ -366,7 +366,7 @@ def test_a_refusal_names_the_grant_that_ends_it(lake, way):
         [command] = re.findall(r"can run: tarn (grant .*) ROLE", refusal)
         run(lake.server.lake, f"{command} analyst")
         assert refusal_of(statement) is None
-    assert "Databricks" not in refusal_of("CREATE TABLE {}.v (id INT) WITH (location = '/nowhere/v')")
+    assert "Databricks" not in refusal_of(f"CREATE TABLE {{}}.v (id INT) WITH (location = '{tmp_path}/v')")
 
 
 def test_a_mistake_is_told_with_its_fix(lake):
