@@ -1,4 +1,15 @@
-/* A page holds no offsets, so a column chunk can move as bytes: only the footer is written anew. */
+/* A Parquet file is "PAR1", the column chunks, and a footer in Thrift that says where each chunk lies. A chunk's pages
+ * hold no file offsets, so a chunk can be copied to another place, or another file, as bytes. The new file is:
+ *
+ *   PAR1 | group 0's chunks | their bloom filters | group 1's chunks | ... | footer | footer's length | PAR1
+ *
+ * A row group is added in two steps. `place_group` gives each chunk its place, and makes the group's entry for the
+ * footer: each chunk's own metadata, with its offsets shifted by as much as the chunk moved. Then the placed byte
+ * ranges are copied, in order, into one upload. The footer comes last: that of the file `like`, with the new row
+ * groups.
+ *
+ * Metadata is edited as a tree of Thrift values, so a chunk's encodings, codec and statistics carry over unread. Page
+ * indexes lie outside the chunks and do hold file offsets, which is why they are dropped. */
 #include "parquet/splice.h"
 
 #include "base/interrupt.h"
@@ -85,8 +96,10 @@ static tarn_thrift place_group(tarn_parquet_splice *file, const tarn_parquet_gro
     }
     tarn_thrifts chunks = {0};
     int64_t bloom_offset = offset + compressed_bytes;
-    for (const tarn_parquet_chunk *chunk = first; chunk < end; bloom_offset += chunk++->bloom_bytes)
+    for (const tarn_parquet_chunk *chunk = first; chunk < end; chunk++) {
         PUSH(file->arena, &chunks, place_chunk(file, &file->like->columns.items[chunk - first], chunk, bloom_offset));
+        bloom_offset += chunk->bloom_bytes;
+    }
     for (const tarn_parquet_chunk *chunk = first; chunk < end; chunk++)
         if (chunk->bloom_bytes)
             append(file, (extent){chunk->store, chunk->url, chunk->bloom_offset, chunk->bloom_bytes});
@@ -112,7 +125,10 @@ tarn_error *tarn_parquet_splice_begin(tarn_store *store, tarn_arena *arena, cons
     TRY(store->ops->upload(store, url, &upload));
     tarn_arena_defer(arena, close_upload, upload);
     *out = NEW(arena, tarn_parquet_splice);
-    **out = (tarn_parquet_splice){arena, like, upload, NEW_ARRAY(arena, char, BUFFER_BYTES),
+    **out = (tarn_parquet_splice){.arena = arena,
+                                  .like = like,
+                                  .upload = upload,
+                                  .buffer = NEW_ARRAY(arena, char, BUFFER_BYTES),
                                   .size_bytes = (int64_t)PARQUET_MAGIC.size};
     return upload->ops->write(upload, PARQUET_MAGIC);
 }

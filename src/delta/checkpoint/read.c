@@ -1,10 +1,27 @@
+/* Reads a checkpoint: the table's whole state at one version, which saves replaying the commits up to it.
+ *
+ * The Delta protocol ("Checkpoints") has several layouts: one Parquet file, several numbered parts, or a V2 file in
+ * JSON or Parquet that may name sidecar files. All are read into the same actions that a commit has. Most callers need
+ * few of those actions, so they are read in three sets:
+ *
+ *   The head     The protocol, metadata, transactions, domains and sidecar names. It is small, and enough to open the
+ *                table. It is read once and kept. A JSON file is read whole, so its head has its file actions too.
+ *   The adds     One for each live data file, and so nearly all of the checkpoint. They are read once and kept.
+ *   The removes  Tombstones. They are seldom needed, and are never kept.
+ *
+ * A query with a filter may need only a few of the adds. "Sifting" gets those alone: it reads the statistics, asks the
+ * caller's sieve about each file, and then reads the rest of the admitted rows only. Its result is not kept, and
+ * `is_worth_sifting` weighs that against loading all adds. The sieve has a budget, `room`: if it admits that many, the
+ * filter is too wide to gain from, and all adds are loaded after all.
+ *
+ * Snapshots on any thread share one checkpoint. What it keeps is published with an atomic swap, and never changes. */
 #include "delta/checkpoint/read.h"
 
 #include "base/url.h"
 
 #include <sys/param.h>
 
-// What was read from a checkpoint, and keeps it alive.
+// The head or the adds. The struct lies in its own arena, so releasing that frees both.
 struct tarn_delta_kept {
     tarn_arena arena;
     const tarn_delta_entry *head;
@@ -165,9 +182,10 @@ tarn_error *tarn_delta_checkpoint_sift(tarn_delta_checkpoint *checkpoint, tarn_e
                                        tarn_arena *arena, tarn_delta_actions *out) {
     bool sifts;
     TRY(is_worth_sifting(checkpoint, engine, ref, &sifts));
-    if (!sifts) sieve->room = 0;
     if (sifts)
         TRY(note_failure(checkpoint, read_actions(checkpoint, (request){engine, ref, schema, sieve}, arena, out)));
+    else
+        sieve->room = 0;
     return sieve->room ? NULL : tarn_delta_checkpoint_adds(checkpoint, engine, ref, schema, out);
 }
 

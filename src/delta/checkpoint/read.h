@@ -11,7 +11,7 @@ typedef struct {
     tarn_delta_listing parts;
     // Each is set once, atomically.
     struct tarn_delta_kept *head, *adds;
-    bool was_asked; // to sift
+    bool was_asked; // whether tarn_delta_checkpoint_sift has been called on it
     bool failed;    // a read of it failed, maybe because it was cleaned up: look for another
 } tarn_delta_checkpoint;
 
@@ -24,8 +24,8 @@ tarn_error *tarn_delta_checkpoint_head(tarn_delta_checkpoint *checkpoint, tarn_e
 /* `schema` is that of a version at or after the checkpoint. */
 tarn_error *tarn_delta_checkpoint_adds(tarn_delta_checkpoint *checkpoint, tarn_engine *engine,
                                        const tarn_table_ref *ref, const tarn_schema *schema, tarn_delta_actions *out);
-/* At least the additions that the sieve admits, which may lie in `arena`. It leaves the sieve no room if it gives all.
- */
+/* Gives the additions that the sieve admits, in `arena`. If sifting isn't worth it, or uses up `sieve->room`, it gives
+ * all additions instead, and `sieve->room` is then 0. */
 tarn_error *tarn_delta_checkpoint_sift(tarn_delta_checkpoint *checkpoint, tarn_engine *engine,
                                        const tarn_table_ref *ref, const tarn_schema *schema, tarn_delta_sieve *sieve,
                                        tarn_arena *arena, tarn_delta_actions *out);

@@ -1,3 +1,17 @@
+/* Reads the actions of one Parquet file of a checkpoint.
+ *
+ * The file has a row for each action, and a struct column for each kind of action: `add`, `remove`, `metaData` and so
+ * on. In any row, one of them is set. Writers differ in which columns and members they include, so opening a file
+ * learns its types (its "shape"), and each query selects only what is there.
+ *
+ * The few rows of the head are turned into JSON, and parsed as a commit is. File actions are too many for that: their
+ * common members are copied straight into the action, and only the rare ones go through JSON. See `route`.
+ *
+ * Adds are read in up to two passes (`read_adds`). With a sieve, the first reads the statistics of every row, and the
+ * second reads the other members of the admitted rows, by row number. Without one, a single pass reads everything.
+ *
+ * Statistics may be JSON text (`stats`), a struct (`stats_parsed`) or both. Where both columns exist the text is tried
+ * alone, and the read starts again with both at the first add that lacks it. */
 #include "delta/checkpoint/read_parquet.h"
 
 #include "engine/sql.h"
@@ -76,10 +90,14 @@ tarn_error *tarn_delta_part_head(const tarn_delta_part *part, tarn_buf *lines) {
     return NULL;
 }
 
-// How a column gets into an action. One that has no route of its own goes by way of its JSON.
+// How a member of `add` or `remove` gets into an action. One that has no route of its own goes by way of its JSON.
+// A set of routes, as a bit mask, says which members a query selects.
 typedef enum { BY_JSON, PATH, SIZE, TIME, PARTITION_VALUES, STATS, PARSED_STATS, UNREAD } route;
 #define ROUTE(name) (1U << (name))
-enum { ANY_STATS = ROUTE(STATS) | ROUTE(PARSED_STATS), ALL_BUT_STATS = ROUTE(STATS) - 1 };
+enum {
+    ANY_STATS = ROUTE(STATS) | ROUTE(PARSED_STATS),
+    ALL_BUT_STATS = ROUTE(BY_JSON) | ROUTE(PATH) | ROUTE(SIZE) | ROUTE(TIME) | ROUTE(PARTITION_VALUES),
+};
 
 static route route_of(const tarn_delta_shape *shape) {
     static const struct {
@@ -113,7 +131,7 @@ typedef struct {
     tarn_delta_action_kind kind;
     tarn_arena *arena; // for the actions
     unsigned routes;
-    const char *clauses;
+    const char *clauses; // what follows WHERE, or NULL for all rows
     LIST(column) columns;
     tarn_strings selected;
 
@@ -133,7 +151,12 @@ static void cursor_release(cursor *at) {
 static void start(cursor *at, unsigned routes, const char *clauses) {
     tarn_arena *scratch = at->part->scratch;
     cursor_release(at);
-    *at = (cursor){at->part, at->kind, at->arena, routes, clauses, .sifted_stats = at->sifted_stats};
+    *at = (cursor){.part = at->part,
+                   .kind = at->kind,
+                   .arena = at->arena,
+                   .routes = routes,
+                   .clauses = clauses,
+                   .sifted_stats = at->sifted_stats};
     at->partition_values.arena = at->stats.arena = at->member.arena = at->extra.arena = scratch;
     const char *name = tarn_delta_action_names[at->kind];
     EACH(member, tarn_delta_shape_child(&at->part->shape, name)->children) {
@@ -208,7 +231,7 @@ static tarn_error *read_actions(cursor *at, tarn_delta_actions *out) {
         tarn_delta_action action;
         TRY(next_action(at, &action));
         if (!at->has_row) return NULL;
-        if (!action.path) continue;
+        if (!action.path) continue; // the row is another kind of action
         if (at->row_count <= at->sifted_stats.count) action.stats = at->sifted_stats.items[at->row_count - 1];
         action.partition_values = copy_of(at->arena, action.partition_values);
         action.stats = copy_of(at->arena, action.stats);
@@ -225,7 +248,8 @@ static tarn_error *sift(cursor *at, tarn_delta_sieve *sieve, tarn_buf *numbers) 
         TRY(next_action(at, &action));
         if (!at->has_row) break;
         action.path = "";
-        if (action.size_bytes == TARN_UNKNOWN || !sieve->admits(sieve, &action)) continue;
+        bool is_add = action.size_bytes != TARN_UNKNOWN; // the path isn't read in this pass, but every add has a size
+        if (!is_add || !sieve->admits(sieve, &action)) continue;
         sieve->room--;
         PUSH(numbers->arena, &at->sifted_stats, copy_of(numbers->arena, action.stats));
         int64_t number = tarn_cell_i64(tarn_rows_cell(at->rows, at->columns.count));

@@ -1,5 +1,14 @@
-/* Writes checkpoints: the reconciled actions stream to a scratch file of JSON, which DuckDB turns into Parquet.
- * Each has the classic name, which the V2 spec allows too, and so appears whole or not at all. */
+/* Writes a checkpoint of a snapshot:
+ *
+ *   1. Stream its actions to a temporary file in the log, as lines of JSON: the table's own actions, an add for each
+ *      live file, and the tombstones that haven't expired. The Parquet schema grows on the way, to hold members that
+ *      other writers added and Tarn doesn't know (schema.h).
+ *   2. Have DuckDB turn those lines into a second temporary file, in Parquet.
+ *   3. Copy that to <version>.checkpoint.parquet with one upload, so that readers see all of it or none.
+ *   4. Point _last_checkpoint at it. That file is only a hint, so a crash before this step loses nothing.
+ *
+ * The checkpoint is always one file with this classic name, which the protocol allows for V2 checkpoints too. The
+ * temporary files are removed whether or not the write succeeds. */
 #include "base/log.h"
 #include "base/random.h"
 #include "base/time.h"
@@ -13,7 +22,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-enum { PIECE_BYTES = 1 << 20 };
+enum { BUFFER_BYTES = 1 << 20 };
 
 typedef struct {
     tarn_snapshot *snapshot;
@@ -49,7 +58,7 @@ static tarn_error *end_line(writer *out, size_t began_at) {
     tarn_buf_text(&out->lines, "}\n");
     out->action_count++;
     out->longest_line_bytes = MAX(out->longest_line_bytes, out->lines.size - began_at);
-    return out->lines.size >= PIECE_BYTES ? flush(out) : NULL;
+    return out->lines.size >= BUFFER_BYTES ? flush(out) : NULL;
 }
 
 static tarn_error *put_tree(writer *out, const char *name, const json_t *action) {
@@ -117,6 +126,7 @@ static void put_counts(tarn_buf *json, const char *key, tarn_str counts, tarn_fi
     tarn_json_raw_close(json, opened_at);
 }
 
+// Adds the statistics and partition values again as typed structs, for delta.checkpoint.writeStatsAsStruct.
 static tarn_error *put_parsed(writer *out, const tarn_delta_action *action) {
     SCOPED(tarn_arena) scratch = {0};
     tarn_buf *json = &out->lines;
@@ -140,6 +150,7 @@ static tarn_error *put_parsed(writer *out, const tarn_delta_action *action) {
     return NULL;
 }
 
+// Adds the action's unknown members to the schema. Most actions have none, and are passed over without being parsed.
 static void cover_extra(writer *out, const tarn_delta_action *action) {
     for (tarn_json_members member = tarn_json_members_of(action->extra); tarn_json_members_next(&member);) {
         if (tarn_json_members_at(&member, "tags") || tarn_json_members_at(&member, "clusteringProvider")) continue;
@@ -192,7 +203,7 @@ static tarn_error *convert(const writer *out, const char *lines_url, const char 
                                        "maximum_object_size = %zu, columns = %s)) TO %s (FORMAT parquet, COMPRESSION "
                                        "'%s', ROW_GROUP_SIZE 32768, USE_TMP_FILE false)",
                                        tarn_delta_engine_path_sql(arena, ref, lines_url),
-                                       MAX(out->longest_line_bytes * 2, (size_t)PIECE_BYTES),
+                                       MAX(out->longest_line_bytes * 2, (size_t)BUFFER_BYTES),
                                        tarn_delta_columns_sql(arena, out->columns),
                                        tarn_sql_literal(arena, tarn_store_engine_path(ref->store, arena, parquet_url)),
                                        out->layout->settings.compression);
@@ -200,18 +211,18 @@ static tarn_error *convert(const writer *out, const char *lines_url, const char 
 }
 
 static tarn_error *copy(tarn_store *store, const char *from, const char *to, int64_t *size_bytes) {
-    enum { COPIED_AT_ONCE_BYTES = 8 * PIECE_BYTES };
+    enum { COPIED_AT_ONCE_BYTES = 8 * BUFFER_BYTES };
     SCOPED(tarn_arena) scratch = {0};
     tarn_object source;
     tarn_upload *upload;
     TRY(store->ops->stat(store, from, &source));
     TRY(begin_upload(&scratch, store, to, &upload));
     *size_bytes = source.size_bytes;
-    char *piece = NEW_ARRAY(&scratch, char, (size_t)MIN(source.size_bytes, COPIED_AT_ONCE_BYTES));
+    char *buffer = NEW_ARRAY(&scratch, char, (size_t)MIN(source.size_bytes, COPIED_AT_ONCE_BYTES));
     for (int64_t offset = 0; offset < source.size_bytes; offset += COPIED_AT_ONCE_BYTES) {
         size_t size = (size_t)MIN(source.size_bytes - offset, COPIED_AT_ONCE_BYTES);
-        TRY(store->ops->read(store, from, offset, size, piece));
-        TRY(upload->ops->write(upload, (tarn_str){piece, size}));
+        TRY(store->ops->read(store, from, offset, size, buffer));
+        TRY(upload->ops->write(upload, (tarn_str){buffer, size}));
     }
     return upload->ops->finish(upload);
 }

@@ -1,5 +1,17 @@
-/* A new chunk must have exactly the rows of its row group, and COPY cuts row groups where it likes. So each group is a
- * query of its own. Workers take the groups in order, encode them side by side, and append them in turn. */
+/* Writes a spliced file: encodes the new chunks of each patched row group, and appends the groups that stay.
+ *
+ * DuckDB does the encoding. A COPY writes a group's changed columns to a Parquet file in memory, whose chunks then take
+ * the place of the old ones. A new chunk must have exactly the rows of its group, and COPY can't be told where to cut
+ * row groups, so each group gets a COPY of its own.
+ *
+ * Encoding runs in parallel, but the file is written in order. Each worker repeats:
+ *
+ *   1. Take the next group, and encode its chunks if it is patched.
+ *   2. Wait until all earlier groups are in the file. That bounds memory, at one group's new chunks for each worker.
+ *   3. Append the group, and pass the turn on. A worker that failed passes it on too, or the others would wait for
+ * ever.
+ *
+ * After the first failure no more groups are taken, and the unfinished upload is discarded. */
 #include "base/interrupt.h"
 #include "base/lock.h"
 #include "engine/sql.h"
@@ -21,12 +33,13 @@ typedef struct {
 
     pthread_mutex_t lock;
     pthread_cond_t turn_passed;
-    size_t next, turn; // indexes of groups
+    size_t next; // the index of the first group that no worker has taken
+    size_t turn; // the index of the group that is appended next
     tarn_error *failure;
-} crew;
+} worker_pool;
 
 typedef struct {
-    crew *crew;
+    worker_pool *pool;
     tarn_engine engine;
     tarn_arena arena; // holds the footers of its patches
     pthread_t thread;
@@ -40,8 +53,15 @@ tarn_error *tarn_splice_encode(tarn_engine *engine, tarn_arena *arena, const cha
     return tarn_parquet_read_footer(scratch, arena, written.url, written.size_bytes, out);
 }
 
-/* The group's rows in order, with each changed column as `stored_N`, the list of its new values as `fresh_N`, and the
- * row's index in those lists. A join would cost as much as the encoding, and would need a sort after it. */
+/* The group's rows in order, each beside lists of all the group's new values. With one changed column, `status`:
+ *
+ *   SELECT *, tarn_index_of(stored_at, <first position>, fresh_at) AS fresh_index
+ *   FROM (SELECT <position> AS stored_at, status AS stored_0 FROM <the file> WHERE <in the group>),
+ *        (SELECT list_sort(list(<position>)) AS fresh_at, list(status ORDER BY <position>) AS fresh_0
+ *         FROM <the new rows> WHERE <of this file> AND <in the group>)
+ *
+ * An updated row's new value is `fresh_0[fresh_index]`. A join on the position would cost as much as the encoding, and
+ * would need a sort after it. */
 static const char *rows_sql(tarn_arena *arena, const tarn_splice_plan *plan, const tarn_planned_group *group) {
     tarn_buf stored = {.arena = arena}, fresh = {.arena = arena};
     for (size_t i = 0; i < plan->changed.count; i++) {
@@ -51,7 +71,7 @@ static const char *rows_sql(tarn_arena *arena, const tarn_splice_plan *plan, con
     }
     tarn_snapshot *snapshot = plan->splicer->snapshot;
     tarn_file *whole = tarn_arena_copy(arena, plan->touched->slice.file, sizeof(tarn_file));
-    whole->deleted_count = 0; // in this group
+    whole->deleted_count = 0; // a patched group has no deleted rows, so the scan needn't load any deletes
     tarn_slices slices = {0};
     PUSH(arena, &slices, (tarn_slice){.file = whole});
     const char *in_group =
@@ -78,7 +98,7 @@ static const char *patch_sql(tarn_arena *arena, const tarn_splice_plan *plan, co
              tarn_text_format(arena, "%s(%s) AS c%zu", column->required ? "tarn_not_null" : "", sql, i));
     }
     int64_t row_group_limit = 4 * group->group.row_count + (1 << 20); // COPY also cuts when it is near the limit
-    // Updates may have grown the group little by little. Past this it comes out in pieces, and the file is rewritten.
+    // Updates may have grown the group little by little. Past this, COPY cuts it and the splice is given up.
     int64_t limit_bytes = 2 * tarn_row_group_bytes(&plan->splicer->snapshot->schema);
     return tarn_text_format(
         arena,
@@ -90,7 +110,7 @@ static const char *patch_sql(tarn_arena *arena, const tarn_splice_plan *plan, co
 }
 
 static tarn_error *patch_group(worker *self, tarn_planned_group *group, tarn_store *scratch) {
-    const tarn_splice_plan *plan = self->crew->plan;
+    const tarn_splice_plan *plan = self->pool->plan;
     SCOPED(tarn_arena) query = {0};
     tarn_parquet_footer patch;
     TRY(tarn_splice_encode(&self->engine, &self->arena, patch_sql(&query, plan, group, scratch), scratch, &patch));
@@ -110,39 +130,39 @@ static tarn_error *patch_group(worker *self, tarn_planned_group *group, tarn_sto
     return NULL;
 }
 
-static tarn_planned_group *take_group(crew *all) {
-    LOCKED(&all->lock);
-    return all->failure || all->next == all->plan->groups.count ? NULL : &all->plan->groups.items[all->next++];
+static tarn_planned_group *take_group(worker_pool *pool) {
+    LOCKED(&pool->lock);
+    return pool->failure || pool->next == pool->plan->groups.count ? NULL : &pool->plan->groups.items[pool->next++];
 }
 
 /* Returns false if another worker has failed. */
-static bool await_turn(crew *all, const tarn_planned_group *group) {
-    LOCKED(&all->lock);
-    while (&all->plan->groups.items[all->turn] != group) pthread_cond_wait(&all->turn_passed, &all->lock);
-    return !all->failure;
+static bool await_turn(worker_pool *pool, const tarn_planned_group *group) {
+    LOCKED(&pool->lock);
+    while (&pool->plan->groups.items[pool->turn] != group) pthread_cond_wait(&pool->turn_passed, &pool->lock);
+    return !pool->failure;
 }
 
-static void pass_turn(crew *all, tarn_error *err) {
-    LOCKED(&all->lock);
-    if (all->failure)
+static void pass_turn(worker_pool *pool, tarn_error *err) {
+    LOCKED(&pool->lock);
+    if (pool->failure)
         tarn_error_free(err);
     else
-        all->failure = err;
-    all->turn++;
-    pthread_cond_broadcast(&all->turn_passed);
+        pool->failure = err;
+    pool->turn++;
+    pthread_cond_broadcast(&pool->turn_passed);
 }
 
 static void *work(void *argument) {
     worker *self = argument;
-    crew *all = self->crew;
-    tarn_interrupt_swap(all->interrupt);
-    for (tarn_planned_group *group; (group = take_group(all));) {
+    worker_pool *pool = self->pool;
+    tarn_interrupt_swap(pool->interrupt);
+    for (tarn_planned_group *group = take_group(pool); group; group = take_group(pool)) {
         SCOPED(tarn_arena) pages = {0};
-        bool needs_patch = group->fate == TARN_PATCH_GROUP && all->plan->changed.count;
+        bool needs_patch = group->fate == TARN_PATCH_GROUP && pool->plan->changed.count;
         tarn_error *err = needs_patch ? patch_group(self, group, tarn_scratch_store(&pages)) : NULL;
-        if (await_turn(all, group) && !err && group->fate != TARN_EVICT_GROUP)
-            err = tarn_parquet_splice_add(all->file, &group->group);
-        pass_turn(all, err);
+        if (await_turn(pool, group) && !err && group->fate != TARN_EVICT_GROUP)
+            err = tarn_parquet_splice_add(pool->file, &group->group);
+        pass_turn(pool, err);
     }
     return NULL;
 }
@@ -151,10 +171,10 @@ static void release_worker(void *self) {
     tarn_arena_release(&((worker *)self)->arena);
 }
 
-static worker *new_worker(crew *all) {
-    worker *self = NEW(all->plan->arena, worker);
-    self->crew = all;
-    tarn_arena_defer(all->plan->arena, release_worker, self);
+static worker *new_worker(worker_pool *pool) {
+    worker *self = NEW(pool->plan->arena, worker);
+    self->pool = pool;
+    tarn_arena_defer(pool->plan->arena, release_worker, self);
     return self;
 }
 
@@ -168,36 +188,38 @@ static tarn_error *count_workers(const tarn_splice_plan *plan, int64_t *out) {
 }
 
 /* Works on this thread, helped by as many more as could be started. */
-static tarn_error *run_crew(crew *all, int64_t workers) {
-    tarn_engine *engine = all->plan->splicer->engine;
+static tarn_error *run_workers(worker_pool *pool, int64_t workers) {
+    tarn_engine *engine = pool->plan->splicer->engine;
     LIST(worker *) helpers = {0};
     for (int64_t i = 1; i < workers && engine->connect_another; i++) {
-        worker *helper = new_worker(all);
+        worker *helper = new_worker(pool);
         tarn_error *err = engine->connect_another(engine, &helper->engine.connection);
         if (!err && !pthread_create(&helper->thread, NULL, work, helper))
-            PUSH(all->plan->arena, &helpers, helper);
+            PUSH(pool->plan->arena, &helpers, helper);
         else
             duckdb_disconnect(&helper->engine.connection);
         tarn_error_free(err);
     }
-    worker *self = new_worker(all);
+    worker *self = new_worker(pool);
     self->engine.connection = engine->connection; // open by now, since the plan took queries
     work(self);
     EACH(helper, helpers) {
         pthread_join((*helper)->thread, NULL);
         duckdb_disconnect(&(*helper)->engine.connection);
     }
-    return all->failure;
+    return pool->failure;
 }
 
 tarn_error *tarn_splice_write(tarn_splice_plan *plan, const char *url, int64_t *size_bytes) {
     SCOPED(tarn_arena) output = {0};
-    crew all = {plan, .interrupt = tarn_interrupt_swap((tarn_interrupt){0}), .lock = PTHREAD_MUTEX_INITIALIZER,
-                .turn_passed = PTHREAD_COND_INITIALIZER};
-    tarn_interrupt_swap(all.interrupt);
+    worker_pool pool = {.plan = plan,
+                        .interrupt = tarn_interrupt_swap((tarn_interrupt){0}),
+                        .lock = PTHREAD_MUTEX_INITIALIZER,
+                        .turn_passed = PTHREAD_COND_INITIALIZER};
+    tarn_interrupt_swap(pool.interrupt);
     int64_t workers;
     TRY(count_workers(plan, &workers));
-    TRY(tarn_parquet_splice_begin(plan->splicer->snapshot->ref.store, &output, url, &plan->footer, &all.file));
-    TRY(run_crew(&all, workers));
-    return tarn_parquet_splice_finish(all.file, size_bytes);
+    TRY(tarn_parquet_splice_begin(plan->splicer->snapshot->ref.store, &output, url, &plan->footer, &pool.file));
+    TRY(run_workers(&pool, workers));
+    return tarn_parquet_splice_finish(pool.file, size_bytes);
 }

@@ -1,3 +1,32 @@
+/* Decides how to splice one Parquet file.
+ *
+ * A file is a grid of column chunks, one for each row group and column. A chunk can be copied without being decoded,
+ * but all chunks of a row group must hold the same rows in the same order. So each row group has one of three fates:
+ *
+ *   COPY   No row is touched. Every chunk is copied.
+ *   PATCH  Rows are updated, and none goes. The changed columns are encoded again, and the other chunks are copied.
+ *   EVICT  A row goes, or a patch won't do. The group is left out, and the caller rewrites its remaining rows.
+ *
+ * For example, a MERGE that changes a status in group 1, and deletes a row of group 2, gives:
+ *
+ *              id     status   note
+ *   group 0   copy    copy     copy    ┐ the spliced file
+ *   group 1   copy    ENCODE   copy    ┘
+ *   group 2   ── its other rows ──>      another file, with the inserted rows
+ *
+ * The steps, cheapest first, so that a file which won't do is given up early:
+ *
+ *   1. Read the footer, and give each group a fate from the positions of the touched rows (`plan_groups`).
+ *   2. Check that the file stores its columns as a new file would, since old and new chunks will share one schema
+ *      (`has_model_columns`).
+ *   3. Compare old and new values to find the columns that change. If those can't be patched, every PATCH becomes an
+ *      EVICT (`find_changed_columns`).
+ *   4. Write the file (patch.c), and take its statistics from its chunks (summary.c).
+ *   5. Tell the caller which rows are left to write (`record`): the old rows of evicted groups, and the new rows that
+ *      no patch holds. Each row must be written once, by one side or the other.
+ *
+ * The caller's rows and outcome are changed only once the file is whole, so a splice can give way to the plain rewrite
+ * at any earlier point. docs/splicing.md lists the cases. */
 #include "lake/splice/plan.h"
 
 #include "base/lock.h"
@@ -57,6 +86,7 @@ static bool has_model_columns(const tarn_splice_plan *plan) {
     return true;
 }
 
+/* `skipped` are the rows that earlier commits deleted. The new file has no deletes, so their groups are evicted too. */
 static void plan_groups(tarn_splice_plan *plan, const tarn_positions *skipped) {
     const tarn_touched_file *touched = plan->touched;
     uint32_t first = 0;
@@ -66,11 +96,10 @@ static void plan_groups(tarn_splice_plan *plan, const tarn_positions *skipped) {
         bool loses_rows = tarn_positions_count_range(skipped, first, last) ||
                           marked != tarn_positions_count_range(touched->updated, first, last);
         bool is_cheap = plan->splicer->new_row_count <= MOST_NEW_ROWS_FOR_EACH_PATCHED * group->row_count;
-        PUSH(plan->arena, &plan->groups,
-             (tarn_planned_group){loses_rows || (marked && !is_cheap) ? TARN_EVICT_GROUP
-                                  : marked                            ? TARN_PATCH_GROUP
-                                                                      : TARN_COPY_GROUP,
-                                  first, last, *group});
+        tarn_planned_group planned = {.fate = TARN_COPY_GROUP, .first = first, .last = last, .group = *group};
+        if (marked) planned.fate = is_cheap ? TARN_PATCH_GROUP : TARN_EVICT_GROUP;
+        if (loses_rows) planned.fate = TARN_EVICT_GROUP;
+        PUSH(plan->arena, &plan->groups, planned);
         first = last + 1;
     }
 }
@@ -107,7 +136,10 @@ static const char *size_sql(tarn_arena *arena, const tarn_field *field, const ch
     return tarn_text_format(arena, "coalesce(strlen(CAST(%s AS VARCHAR)), 0)", value);
 }
 
-/* One row, with these answers for each column. */
+/* Compares the updated `rows` with their new versions. The result is one row, with three answers for each column:
+ *
+ *   SELECT bool_or(stored.a IS DISTINCT FROM fresh.a), bool_or(fresh.a IS NULL), sum(<bytes that a gains>), ...
+ *   FROM <the file> stored JOIN <the new rows> fresh USING (<position>) WHERE fresh.<file> = 3 */
 enum { IS_CHANGED, GETS_NULL, ADDED_BYTES, ANSWERS };
 static const char *comparison_sql(const tarn_splice_plan *plan, const tarn_positions *rows) {
     tarn_arena *arena = plan->arena;
@@ -202,6 +234,7 @@ static bool keeps_enough(const tarn_splice_plan *plan) {
     return kept > plan->footer.row_count / 4;
 }
 
+/* Names the new file, and lists it among those that the transaction removes if it fails. */
 static const char *claim_url(const tarn_splicer *splicer, const tarn_file *neighbour) {
     tarn_arena *arena = splicer->arena;
     const char *folder =
@@ -212,6 +245,7 @@ static const char *claim_url(const tarn_splicer *splicer, const tarn_file *neigh
     return *PUSH(&table->arena, &table->written, tarn_text_copy(&table->arena, url));
 }
 
+/* Notes which new rows the patches hold, and narrows `survivors` to the untouched live rows of evicted groups. */
 static void record(tarn_splicer *splicer, const tarn_splice_plan *plan, const tarn_positions *skipped,
                    tarn_slice *survivors) {
     tarn_positions *left = tarn_positions_new(splicer->arena);
@@ -231,7 +265,7 @@ static void record(tarn_splicer *splicer, const tarn_splice_plan *plan, const ta
 static tarn_error *splice(tarn_splicer *splicer, const tarn_touched_file *touched, tarn_slice *survivors) {
     SCOPED(tarn_arena) scratch = {0};
     const tarn_file *old = touched->slice.file;
-    tarn_splice_plan plan = {splicer, touched, &scratch};
+    tarn_splice_plan plan = {.splicer = splicer, .touched = touched, .arena = &scratch};
     TRY(tarn_parquet_read_footer(splicer->snapshot->ref.store, &scratch, old->url, old->size_bytes, &plan.footer));
     if (!plan.footer.can_splice || plan.footer.groups.count < 2 || plan.footer.row_count > UINT32_MAX) return NULL;
 
@@ -263,8 +297,8 @@ tarn_error *tarn_splice_file(tarn_splicer *splicer, const tarn_touched_file *tou
     const tarn_file *file = touched->slice.file;
     if (!is_candidate(splicer->snapshot, file)) return NULL;
     tarn_error *err = splice(splicer, touched, survivors);
-    // The plain rewrite may yet manage, as with a footer that is stricter here than in DuckDB, or else says what is
-    // wrong.
+    // The plain rewrite may still work: DuckDB accepts some footers that Tarn's reader doesn't. If it fails too, it
+    // reports the cause.
     if (!err || (err->code != TARN_UNSUPPORTED && err->code != TARN_DAMAGED && err->code != TARN_DENIED)) return err;
     tarn_debug("not splicing file \"%s\": %s", file->url, err->message);
     tarn_error_free(err);

@@ -1,6 +1,6 @@
-/* Copy-on-write that costs what changed. Of a touched file, a row group that no edit reached is copied as bytes. One
- * that has only updates keeps them in place, and only its changed columns are encoded again. The rows of any other
- * group, and every file to which this doesn't apply, are left to the plain rewrite. */
+/* Splicing: a copy-on-write UPDATE, DELETE or MERGE builds a file's replacement from the old file's bytes where it can,
+ * so that its cost follows what changed. plan.c explains how. Whatever can't be spliced is left to the caller's plain
+ * rewrite, which decodes the remaining rows and writes them again. */
 #pragma once
 
 #include "lake/write.h"
@@ -8,8 +8,9 @@
 
 typedef struct {
     tarn_slice slice;
-    int64_t number; // its TARN_FILE_COLUMN among the new rows
-    tarn_positions *marked, *updated;
+    int64_t number;          // its TARN_FILE_COLUMN among the new rows
+    tarn_positions *marked;  // the rows that the edit deletes or updates
+    tarn_positions *updated; // those of them that have a new version among the new rows
 } tarn_touched_file;
 
 /* One edit's splices. The caller sets the first group of members. */
@@ -19,12 +20,12 @@ typedef struct {
     tarn_snapshot *snapshot;
     tarn_engine *engine;
     tarn_outcome *outcome;    // gets the spliced files
-    const char *new_rows_sql; // as tarn_edit_apply's spool
+    const char *new_rows_sql; // a FROM item of the inserted and updated rows, as tarn_edit_apply takes it
     int64_t new_row_count;
 
-    const tarn_parquet_footer *model; // of a file written now
-    tarn_strings placed_ranges;       // rows of VALUES: where updates stayed in place
-    int64_t placed_count;
+    const tarn_parquet_footer *model; // the footer of a file written now, to compare old files' schemas with
+    tarn_strings placed_ranges;       // SQL rows (file, first position, last position) of the patched row groups
+    int64_t placed_count;             // updated rows that those groups hold
 } tarn_splicer;
 
 /* Splices what it can of a file that is being rewritten, and narrows `survivors` to the rows that still have to move.

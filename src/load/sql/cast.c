@@ -1,4 +1,15 @@
-/* Casts that fail rather than lose anything. DuckDB's own round 19.99 to 20, and cut a timestamp to its date. */
+/* Builds SQL for casts that fail rather than lose anything. DuckDB's own casts round 19.99 to 20, and cut a timestamp
+ * to its date. So a cast of a single value is wrapped in a guard:
+ *
+ *   CASE WHEN price IS NOT NULL AND (<the cast would lose something>)
+ *        THEN error(<where in the input> || '"19.99" in column "price" does not fit INTEGER without loss ...')
+ *        ELSE CAST(price AS INTEGER) END
+ *
+ * `loses` has the tests for a loss. `convert` walks the source and target types together, takes structs, lists and maps
+ * apart, guards each leaf, and puts them together again. What the types alone rule out, such as a field that the table
+ * lacks, is refused here. What depends on a value fails when the SQL runs.
+ *
+ * Throughout, `value` is an SQL expression of type `from`, and the result is an expression of type `to`. */
 #include "engine/sql.h"
 #include "load/internal/job.h"
 
@@ -7,9 +18,10 @@
 
 typedef struct {
     tarn_arena *arena;
-    const char *place, *hint;
-    const char *path; // to the value, for messages
-    int depth;
+    const char *place; // SQL for the start of a message, which says where in the input the row is
+    const char *hint;
+    const char *path;        // to the value, for messages
+    int depth;               // of nesting, which keeps the names of lambdas' parameters apart
     bool is_from_json_lines; // where a place with mixed values has the type JSON
 } context;
 
@@ -25,30 +37,39 @@ static bool is_json(context in, const load_type *type) {
     return in.is_from_json_lines && !strcmp(type->sql, "JSON");
 }
 
-/* DuckDB reads 24-01-02 as the year 24, and ignores a zone's name. */
-#define SHORT_YEAR "^\\s*\\d\\d?[-/ \\\\]"
-#define ZONE_NAME ":\\d\\d(\\.\\d+)? +(?i:[a-fh-tv-y]|g[^m]|u[^t])"
+/* Patterns for text that DuckDB accepts, but misreads or reads only in part. */
+#define SHORT_YEAR "^\\s*\\d\\d?[-/ \\\\]"                               // 24-01-02, which it reads as the year 24
+#define ZONE_NAME ":\\d\\d(\\.\\d+)? +(?i:[a-fh-tv-y]|g[^m]|u[^t])"      // 10:00 EST; but not GMT, UTC or Z
+#define ZONE_AFTER_TIME ":\\d\\d(\\.\\d+)? ?([+-][0:]*[1-9]|[A-Za-z]+/)" // 10:00+02, or 10:00 Europe/Oslo
+#define TIME_OF_DAY "[ T]\\d.*[1-9]|[ T][1-9]"                           // after a date: any time but midnight
+#define DATE_OR_OFFSET "[+-][0:]*[1-9]|/"                                // around a time: 2024-01-02, 2024/01/02 or +02
+#define EXPONENT "[eE]" // 15e-1, whose digits after the point can't be counted
 
-/* What in a text shows that the cast would drop or misread part of it, or NULL. */
+/* A pattern that matches text of which a cast to `to` would drop or misread a part, or NULL if there is no such text.
+ */
 static const char *lossy_pattern(context in, const load_type *to) {
-    const char *extra_digits = SQL("\\.\\d{%d}\\d*[1-9]", to->scale);
+    const char *extra_digits = SQL("\\.\\d{%d}\\d*[1-9]", to->scale); // after the point, more than the type keeps
     switch (to->family) {
-    case LOAD_EXACT: return SQL("%s|[eE]", extra_digits);
-    case LOAD_DATE: return SHORT_YEAR "|" ZONE_NAME "|[ T]\\d.*[1-9]|[ T][1-9]";
-    case LOAD_TIMESTAMP:
-        return SQL(SHORT_YEAR "|" ZONE_NAME "|%s|:\\d\\d(\\.\\d+)? ?([+-][0:]*[1-9]|[A-Za-z]+/)", extra_digits);
+    case LOAD_EXACT: return SQL("%s|" EXPONENT, extra_digits);
+    case LOAD_DATE: return SHORT_YEAR "|" ZONE_NAME "|" TIME_OF_DAY;
+    case LOAD_TIMESTAMP: return SQL(SHORT_YEAR "|" ZONE_NAME "|%s|" ZONE_AFTER_TIME, extra_digits);
     case LOAD_TIMESTAMPTZ: return SQL(SHORT_YEAR "|%s", extra_digits);
     default:
-        if (!strcmp(to->sql, "TIME"))
-            return SQL("[+-][0:]*[1-9]|/|" ZONE_NAME "|%s", extra_digits); // a date, or a zone
+        if (!strcmp(to->sql, "TIME")) return SQL(DATE_OR_OFFSET "|" ZONE_NAME "|%s", extra_digits);
         return to->scale ? extra_digits : NULL;
     }
 }
 
+/* The digits of a number without its exponent, sign, point, and outer zeros: '125' for both 0.01250 and 1.25e-2. */
 static const char *significant_digits(context in, const char *value) {
     return SQL("trim(regexp_replace(%s::VARCHAR, '[eE].*|\\D', '', 'g'), '0')", value);
 }
 
+/* A condition that holds if the cast would lose something. The test depends on the types:
+ *
+ *   text to a float   The result prints with other significant digits than the text has.
+ *   text to another   TRY_CAST(v AS DATE) IS NULL OR regexp_matches(v::VARCHAR, '<lossy pattern>')
+ *   all others        TRY_CAST(TRY_CAST(v AS INTEGER) AS DOUBLE) IS DISTINCT FROM v: the value doesn't come back. */
 static const char *loses(context in, const char *value, const load_type *from, const load_type *to) {
     const char *cast = SQL("TRY_CAST(%s AS %s)", value, to->sql);
     if (from->family == LOAD_TEXT && to->family == LOAD_FLOAT)
@@ -70,15 +91,24 @@ static const char *fail_with(context in, const char *value, const char *words, c
     return SQL("error(%s || '\"' || left(%s::VARCHAR, 60) || %s)", in.place, value, literal(in, rest));
 }
 
+/* The guarded cast at the top of this file. A cast that can lose nothing gets no guard. */
 static const char *checked(context in, const char *value, const load_type *from, const load_type *to) {
     const char *cast = SQL("CAST(%s AS %s)", value, to->sql);
     if (!strcmp(from->sql, to->sql)) return value;
-    if (to->family == LOAD_TEXT && !strcmp(from->sql, "BLOB")) // a cast would spell bytes out, as in \xC3
-        return SQL("CASE WHEN %1$s IS NOT NULL THEN coalesce(TRY(decode(%1$s)), %2$s) END", value,
-                   fail_with(in, value, "is not UTF-8 text", in.hint));
+    if (to->family == LOAD_TEXT && !strcmp(from->sql, "BLOB")) { // a cast would spell bytes out, as in \xC3
+        const char *not_text = fail_with(in, value, "is not UTF-8 text", in.hint);
+        return SQL("CASE WHEN %s IS NOT NULL THEN coalesce(TRY(decode(%s)), %s) END", value, value, not_text);
+    }
     if (to->family == LOAD_TEXT || from->id == DUCKDB_TYPE_SQLNULL) return cast;
-    return SQL("CASE WHEN %s IS NOT NULL AND (%s) THEN %s ELSE %s END", value, loses(in, value, from, to),
-               fail_with(in, value, SQL("does not fit %s without loss", to->sql), in.hint), cast);
+    const char *is_lossy = SQL("%s IS NOT NULL AND (%s)", value, loses(in, value, from, to));
+    const char *misfit = fail_with(in, value, SQL("does not fit %s without loss", to->sql), in.hint);
+    return SQL("CASE WHEN %s THEN %s ELSE %s END", is_lossy, misfit, cast);
+}
+
+/* Makes '2024-01-02' into '2024-01-02 00:00:00', and then gives a time that has no zone the offset '+00'. */
+static const char *with_utc_offset(context in, const char *text) {
+    const char *with_time = SQL("regexp_replace(%s::VARCHAR, '^\\s*([\\d-]+)\\s*$', '\\1 00:00:00')", text);
+    return SQL("regexp_replace(%s, '^(\\s*[\\d-]+[ T][\\d:.]+)\\s*$', '\\1+00')", with_time);
 }
 
 /* A time without a zone is taken as UTC, not in the session's zone, so that the result is the same everywhere. */
@@ -93,10 +123,7 @@ static const char *convert_leaf(context in, const char *value, const load_type *
         return checked(in, SQL("timezone('UTC', %s)", checked(in, value, from, naive)), zoned, to);
     if (to_naive && from->family == LOAD_TIMESTAMPTZ)
         return checked(in, SQL("timezone('UTC', %s)", checked(in, value, from, zoned)), naive, to);
-    if (from->family == LOAD_TEXT && to->family == LOAD_TIMESTAMPTZ)
-        value = SQL("regexp_replace(regexp_replace(%s::VARCHAR, '^\\s*([\\d-]+)\\s*$', '\\1 00:00:00'), "
-                    "'^(\\s*[\\d-]+[ T][\\d:.]+)\\s*$', '\\1+00')",
-                    value);
+    if (from->family == LOAD_TEXT && to->family == LOAD_TIMESTAMPTZ) value = with_utc_offset(in, value);
     return checked(in, value, from, to);
 }
 
@@ -108,6 +135,9 @@ static const load_type *find_child(const load_type *parent, const char *name) {
     return NULL;
 }
 
+/* Matches fields by name, in any letter case. One that the source lacks is NULL:
+ *
+ *   CASE WHEN v IS NOT NULL THEN {'id': <(v)['ID'], converted>, 'note': NULL::VARCHAR} END */
 static tarn_error *convert_struct(context in, const char *value, const load_type *from, const load_type *to,
                                   const char **out) {
     EACH(child, from->children) {
@@ -131,6 +161,10 @@ static tarn_error *convert_struct(context in, const char *value, const load_type
     return NULL;
 }
 
+/* For a list, and for a map:
+ *
+ *   list_transform(v, lambda item0: <item0, converted>)
+ *   map_from_entries(list_transform(map_entries(v), lambda item0: (<its key, converted>, <its value, converted>))) */
 static tarn_error *convert_items(context in, const char *value, const load_type *from, const load_type *to,
                                  const char **out) {
     const load_type **sources = from->children.items, **targets = to->children.items;
@@ -146,36 +180,55 @@ static tarn_error *convert_items(context in, const char *value, const load_type 
     return NULL;
 }
 
-/* A JSON object as a struct of JSON values with the fields of `to`, whatever the letter case of its names. */
+/* A JSON object as a struct of JSON values with the fields of `to`, whatever the letter case of its names. `*type` gets
+ * that struct's type. With `names` for the object's names in lower case:
+ *
+ *   CASE WHEN NOT list_has_all([lower('id'), ...], names) THEN error(<an unknown field>)
+ *        WHEN list_unique(names) < len(names) THEN error(<two names for one field>)
+ *        ELSE {'id': map_values(json0::MAP(VARCHAR, JSON))[list_position(names, lower('id'))], ...} END */
 static const char *json_as_struct(context in, const char *json, const load_type *to, const char **type) {
     const char *names = SQL("list_transform(json_keys(%s), lambda name: lower(name))", json);
+    const char *values = SQL("map_values(%s::MAP(VARCHAR, JSON))", json);
     tarn_strings known = {0}, fields = {0}, types = {0};
     EACH(child, to->children) {
         const char *name = literal(in, (*child)->name);
-        PUSH(in.arena, &known, SQL("lower(%s)", name));
-        PUSH(in.arena, &fields,
-             SQL("%1$s: map_values(%2$s::MAP(VARCHAR, JSON))[list_position(%3$s, lower(%1$s))]", name, json, names));
+        const char *lower_name = SQL("lower(%s)", name);
+        PUSH(in.arena, &known, lower_name);
+        PUSH(in.arena, &fields, SQL("%s: %s[list_position(%s, %s)]", name, values, names, lower_name));
         PUSH(in.arena, &types, SQL("%s JSON", tarn_sql_identifier(in.arena, (*child)->name)));
     }
     *type = SQL("STRUCT(%s)", tarn_text_join(in.arena, types, ", "));
-    return SQL("CASE WHEN NOT list_has_all([%2$s], %1$s) THEN %3$s WHEN list_unique(%1$s) < len(%1$s) THEN %4$s ELSE "
-               "{%5$s} END",
-               names, tarn_text_join(in.arena, known, ", "),
-               fail_with(in, json, "has a field that the table's column lacks", ADD_FIELD),
-               fail_with(in, json, "has two names for one field", "Rename one of them."),
-               tarn_text_join(in.arena, fields, ", "));
+
+    const char *if_unknown = SQL("WHEN NOT list_has_all([%s], %s) THEN %s", tarn_text_join(in.arena, known, ", "),
+                                 names, fail_with(in, json, "has a field that the table's column lacks", ADD_FIELD));
+    const char *if_repeated = SQL("WHEN list_unique(%s) < len(%s) THEN %s", names, names,
+                                  fail_with(in, json, "has two names for one field", "Rename one of them."));
+    return SQL("CASE %s %s ELSE {%s} END", if_unknown, if_repeated, tarn_text_join(in.arena, fields, ", "));
 }
 
-/* Takes one level apart. The lambdas name each value, so that the SQL doesn't double with every level. */
+/* `LET name = value IN body`, which SQL lacks: a lambda over a list of one. A body that repeated the expression itself
+ * would double the SQL with every level of nesting. */
+static const char *let(context in, const char *name, const char *value, const char *body) {
+    return SQL("list_transform([%s], lambda %s: %s)[1]", value, name, body);
+}
+
+/* Takes one level of JSON apart, and converts the parts. JSON's null gives NULL. For a list:
+ *
+ *   LET json0 = v IN CASE WHEN json_type(json0) = 'ARRAY' THEN LET parts0 = json0::JSON[] IN <parts0, converted>
+ *                         WHEN json_type(json0) <> 'NULL' THEN error(<does not fit>) END */
 static tarn_error *convert_json(context in, const char *value, const load_type *to, const char **out) {
-    const char *json = SQL("json%d", in.depth), *parts = SQL("parts%d", in.depth++), *converted = NULL;
+    const char *json = SQL("json%d", in.depth), *parts = SQL("parts%d", in.depth), *converted = NULL;
+    in.depth++;
     const char *type = to->family == LOAD_LIST ? "JSON[]" : "MAP(VARCHAR, JSON)";
     const char *split = to->family == LOAD_STRUCT ? json_as_struct(in, json, to, &type) : SQL("%s::%s", json, type);
     TRY(convert(in, parts, tarn_load_type(in.arena, type), to, &converted));
-    *out = SQL("list_transform([%1$s], lambda %2$s: CASE WHEN json_type(%2$s) = '%3$s' "
-               "THEN list_transform([%4$s], lambda %5$s: %6$s)[1] WHEN json_type(%2$s) <> 'NULL' THEN %7$s END)[1]",
-               value, json, to->family == LOAD_LIST ? "ARRAY" : "OBJECT", split, parts, converted,
-               fail_with(in, json, SQL("does not fit %s", to->sql), "Correct the value."));
+
+    const char *expected = to->family == LOAD_LIST ? "ARRAY" : "OBJECT";
+    const char *misfit = fail_with(in, json, SQL("does not fit %s", to->sql), "Correct the value.");
+    const char *if_expected =
+        SQL("WHEN json_type(%s) = '%s' THEN %s", json, expected, let(in, parts, split, converted));
+    const char *if_other = SQL("WHEN json_type(%s) <> 'NULL' THEN %s", json, misfit);
+    *out = let(in, json, value, SQL("CASE %s %s END", if_expected, if_other));
     return NULL;
 }
 
@@ -195,8 +248,10 @@ static tarn_error *convert(context in, const char *value, const load_type *from,
         return convert(in, checked(in, value, from, texts), texts, to, out);
     } else if (from->family != to->family) {
         return REFUSE(in.hint, "cannot load %s into column \"%s\", which is %s", from->sql, in.path, to->sql);
+    } else if (to->family == LOAD_STRUCT) {
+        return convert_struct(in, value, from, to, out);
     } else {
-        return (to->family == LOAD_STRUCT ? convert_struct : convert_items)(in, value, from, to, out);
+        return convert_items(in, value, from, to, out);
     }
     return NULL;
 }
@@ -208,5 +263,7 @@ tarn_error *tarn_load_cast(tarn_arena *arena, const char *value, const load_type
                       "cannot load %s into key column \"%s\", which is text", from->sql, to->name);
     const char *hint = to->is_stored ? "Round or convert the value first, or widen the column with ALTER TABLE."
                                      : "Round or convert the value first, or choose the column's type with --type.";
-    return convert((context){arena, place, hint, to->name, 0, from == to->json_type}, value, from, to->type, out);
+    context in = {
+        .arena = arena, .place = place, .hint = hint, .path = to->name, .is_from_json_lines = from == to->json_type};
+    return convert(in, value, from, to->type, out);
 }
