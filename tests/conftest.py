@@ -52,6 +52,21 @@ def cli(tmp_path):
     return run
 
 
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    """`tarn serve` on a new lake. A module that needs other arguments defines its own."""
+    from harness.server import serve
+
+    with serve(tmp_path_factory.mktemp("server")) as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def root(server):
+    """A client of `server`, signed in as its first administrator."""
+    return server.root()
+
+
 @pytest.fixture
 def in_tmp_path(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

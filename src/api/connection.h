@@ -64,6 +64,8 @@ TARN_API double tarn_hosted_percent(tarn_connection *connection);
 /* tarn_write for the rows of a view, which is `rereadable` if every scan of it gives the same rows. */
 TARN_API tarn_error *tarn_hosted_write(tarn_connection *connection, const char *table, const char *view,
                                        bool rereadable, const char *const *options, tarn_report **out);
+/* Whether the format of this name stores an empty partition value as NULL. False if there is no such format. */
+TARN_API bool tarn_hosted_empty_partition_is_null(const char *format_name);
 /* As tarn_host_set_callback. */
 TARN_API void tarn_hosted_sign_in_with(void (*callback)(const char *source, char *answer, size_t capacity_bytes));
 /* Names the program that reads Excel workbooks, and its interpreter. The text must last. */

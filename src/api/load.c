@@ -1,6 +1,7 @@
 /* Loading files and streams, and the report of it. */
 #include "api/load.h"
 
+#include "catalog/catalog.h"
 #include "duckdb/client.h"
 #include "duckdb/load_client.h"
 
@@ -43,6 +44,14 @@ tarn_error *tarn_hosted_write(tarn_connection *connection, const char *table, co
                               const char *const *options, tarn_report **out) {
     return tarn_connection_load(
         connection, (tarn_load_request){.table = table, .relation = view, .rereadable = rereadable}, options, out);
+}
+
+bool tarn_hosted_empty_partition_is_null(const char *format_name) {
+    const tarn_format *format = NULL;
+    tarn_error *unknown = tarn_format_named(format_name, &format);
+    if (!unknown) return format->empty_partition_is_null;
+    tarn_error_free(unknown);
+    return false;
 }
 
 #define STREAM_VIEW "tarn_stream"

@@ -1,4 +1,5 @@
 /* What operators see: the log, the audit log, the probe and the metrics. None holds a secret or a query string. */
+#include "base/json_scan.h"
 #include "base/time.h"
 #include "base/url.h"
 #include "catalog/name.h"
@@ -32,14 +33,8 @@ static tarn_buf begin_line(tarn_arena *arena, const char *event) {
     return line;
 }
 
-static void add_key(tarn_buf *line, const char *key) {
-    tarn_buf_char(line, ',');
-    tarn_json_quote(line, tarn_str_of(key));
-    tarn_buf_char(line, ':');
-}
-
 static void add_json(tarn_buf *line, const char *key, json_t *value) {
-    add_key(line, key);
+    tarn_json_raw_key(line, key);
     tarn_buf_text(line, tarn_json_dump(line->arena, value));
 }
 
@@ -83,7 +78,7 @@ static void add_loggable(tarn_buf *line, tarn_str text) {
 /* Adds nothing for NULL. */
 static void add_text(tarn_buf *line, const char *key, const char *text) {
     if (!text) return;
-    add_key(line, key);
+    tarn_json_raw_key(line, key);
     add_loggable(line, tarn_str_of(text));
 }
 
@@ -112,7 +107,7 @@ static tarn_str describe(const tarn_call *call, const tarn_error *err, int64_t m
     add_text(&line, "address", call->address);
     add_text(&line, "principal", call->principal);
     add_text(&line, "method", call->method);
-    add_key(&line, "path");
+    tarn_json_raw_key(&line, "path");
     add_loggable(&line, (tarn_str){call->uri, strcspn(call->uri, "?")});
     tarn_buf_format(&line, ",\"status\":%d,\"micros\":%" PRId64, call->status, micros);
     add_text(&line, "credentials", call->vended);

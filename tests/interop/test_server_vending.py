@@ -31,11 +31,6 @@ def server(store, tmp_path_factory):
         yield running
 
 
-@pytest.fixture(scope="module")
-def root(server):
-    return server.root()
-
-
 def test_pyiceberg_works_with_no_keys_of_its_own(root):
     assert "AWS_ACCESS_KEY_ID" not in os.environ
     rows = pa.table({"id": [1, 2, 3]})

@@ -144,10 +144,10 @@ static tarn_error *refusal_to_stage(tarn_catalog *catalog, const tarn_entry *ent
     if (!err || err->code != TARN_EXISTS) return tarn_as_conflict(err);
     SCOPED(tarn_arena) scratch = {0};
     tarn_error *absence = catalog->ops->find(catalog, &scratch, entry->name, false, &(tarn_entry){0});
-    bool is_hidden = absence && absence->code == TARN_NOT_FOUND;
+    if (tarn_error_catch(&absence, TARN_NOT_FOUND))
+        return tarn_error_hint(err, "The name is held by something that is not Iceberg's, such as a Delta table.");
     tarn_error_free(absence);
-    if (!is_hidden) return tarn_as_conflict(err);
-    return tarn_error_hint(err, "The name is held by something that is not Iceberg's, such as a Delta table.");
+    return tarn_as_conflict(err);
 }
 
 /* Staging only asks for a location and credentials. The commit that creates the table brings its real definition. */

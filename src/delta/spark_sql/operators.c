@@ -31,17 +31,13 @@ tarn_delta_term tarn_delta_term_refuse(tarn_delta_translator *translator, const 
 }
 
 static const char *type_sql(const tarn_delta_translator *translator, const tarn_type *type) {
-    static const char *const spark_names[] = {[TARN_BOOLEAN] = "BOOLEAN",
-                                              [TARN_INT8] = "TINYINT",
-                                              [TARN_INT16] = "SMALLINT",
-                                              [TARN_INT32] = "INT",
-                                              [TARN_INT64] = "BIGINT",
-                                              [TARN_FLOAT] = "FLOAT",
-                                              [TARN_DOUBLE] = "DOUBLE",
-                                              [TARN_DATE] = "DATE",
-                                              [TARN_TIMESTAMP] = "TIMESTAMP_NTZ",
-                                              [TARN_TIMESTAMPTZ] = "TIMESTAMP",
-                                              [TARN_STRING] = "STRING"};
+    // Only where Spark's spelling differs from DuckDB's.
+    static const char *const spark_names[] = {
+        [TARN_INT32] = "INT",
+        [TARN_TIMESTAMP] = "TIMESTAMP_NTZ",
+        [TARN_TIMESTAMPTZ] = "TIMESTAMP",
+        [TARN_STRING] = "STRING",
+    };
     bool differs = translator->to == DELTA_SPARK && type->kind < COUNT(spark_names) && spark_names[type->kind];
     return differs ? spark_names[type->kind] : tarn_type_sql(translator->arena, type);
 }

@@ -187,12 +187,13 @@ static const char *insert_list(const load_job *job) {
 
 static const char *merge_statement(const load_job *job, tarn_strings clauses, bool reads_all) {
     const char *keys_alone = FORMAT(job, "SET %s", tarn_load_join(job, job->keys, "%1$s = s.%1$s", ", "));
-    const char *updates = *update_list(job) ? update_list(job) : keys_alone;
+    const char *updates = update_list(job), *inserts = insert_list(job);
+    if (!*updates) updates = keys_alone;
     tarn_buf sql = {.arena = job->arena};
     tarn_buf_format(&sql, "MERGE INTO %s AS t USING %s AS s ON %s%s", job->table, job->source, same_key(job),
                     reads_all ? "" : job->key_bounds);
     EACH(clause, clauses)
-        tarn_buf_format(&sql, "\nWHEN %s", tarn_load_complete_clause(job->arena, *clause, updates, insert_list(job)));
+        tarn_buf_format(&sql, "\nWHEN %s", tarn_load_complete_clause(job->arena, *clause, updates, inserts));
     return tarn_buf_finish(&sql);
 }
 
@@ -323,7 +324,8 @@ tarn_error *tarn_load_read_receipt(load_job *job, tarn_load_report *report) {
     OWNED(tarn_rows) rows = NULL;
     TRY(tarn_engine_query(job->engine, "SELECT version, inserted, updated, deleted FROM tarn_last_commit()",
                           NO_PARAMETERS, &rows));
-    if (!(report->committed = tarn_rows_next(rows))) return NULL;
+    report->committed = tarn_rows_next(rows);
+    if (!report->committed) return NULL;
     report->version = tarn_cell_i64(tarn_rows_cell(rows, VERSION));
     if (!merges(job)) return NULL;
     report->inserted = tarn_cell_i64(tarn_rows_cell(rows, INSERTED));

@@ -125,12 +125,6 @@ PRIVILEGES = set().union(*NEEDS.values())
 
 
 @pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    with serve(tmp_path_factory.mktemp("server")) as running:
-        yield running
-
-
-@pytest.fixture(scope="module")
 def root(server):
     client = server.root()
     client.create_namespace("s")

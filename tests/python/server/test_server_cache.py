@@ -8,18 +8,7 @@ from pathlib import Path
 import pytest
 
 import tarn
-from harness.server import path_of, serve
-
-
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    with serve(tmp_path_factory.mktemp("server")) as running:
-        yield running
-
-
-@pytest.fixture(scope="module")
-def root(server):
-    return server.root()
+from harness.server import path_of
 
 
 @pytest.fixture

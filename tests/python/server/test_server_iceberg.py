@@ -27,11 +27,6 @@ def server(tmp_path_factory):
         yield running
 
 
-@pytest.fixture(scope="module")
-def root(server):
-    return server.root()
-
-
 @pytest.fixture
 def ns(root, request):
     name = "".join(filter(str.isalnum, request.node.name))

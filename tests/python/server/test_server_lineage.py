@@ -8,15 +8,9 @@ import pytest
 from openlineage.client import OpenLineageClient, event_v2
 
 from harness.catalogs import attach
-from harness.server import path_of, serve
+from harness.server import path_of
 
 NOW = "2026-03-02T09:00:00Z"
-
-
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    with serve(tmp_path_factory.mktemp("server")) as running:
-        yield running
 
 
 @pytest.fixture(scope="module")

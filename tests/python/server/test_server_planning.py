@@ -19,17 +19,6 @@ CATALOG = "/api/catalog/v1/lake"
 
 
 @pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    with serve(tmp_path_factory.mktemp("server")) as running:
-        yield running
-
-
-@pytest.fixture(scope="module")
-def root(server):
-    return server.root()
-
-
-@pytest.fixture(scope="module")
 def local(server):
     """Tables of ids 0 to 29, in three appends, less those that 7 divides; a day's rows are one file."""
     with tarn.connect(str(server.lake)) as lake:

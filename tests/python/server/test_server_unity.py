@@ -17,17 +17,6 @@ from harness.unity_server import API, DELTA, MANAGED, connect, delta_path, folde
 
 
 @pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    with serve(tmp_path_factory.mktemp("server")) as running:
-        yield running
-
-
-@pytest.fixture(scope="module")
-def root(server):
-    return server.root()
-
-
-@pytest.fixture(scope="module")
 def db(root):
     with connect(root) as connection:
         yield connection.execute("CREATE SCHEMA lake.s")

@@ -250,15 +250,17 @@ class TarnAdapter(DuckDBAdapter):
         for name in unchecked:
             stored.pop(name.lower(), None)
         columns = self.get_columns_in_relation(staged)
-        table = self.describe(target)
-        may_lose_empty_text = table["format"] == "delta" and any(
-            stored.get(term.strip('"').lower()) == "VARCHAR" for term in table["partition_by"]
-        )
-        if may_lose_empty_text or any(stored.get(each.name.lower(), each.dtype) != each.dtype for each in columns):
+        types_differ = any(stored.get(each.name.lower(), each.dtype) != each.dtype for each in columns)
+        if types_differ or self._may_lose_empty_text(target, stored):
             extra = [column.name for column in columns if column.name.lower() not in stored]
             with self.connections.exception_handler("check"):
                 self._handle.run(partial(self._handle.try_load, target.render(), staged.render(), ignore=extra))
         return ""
+
+    def _may_lose_empty_text(self, target: BaseRelation, types: Mapping[str, str]) -> bool:
+        table = self.describe(target)
+        has_text_partition = any(types.get(term.strip('"').lower()) == "VARCHAR" for term in table["partition_by"])
+        return has_text_partition and self._handle.empty_partition_is_null(table["format"])
 
     @available
     def partition_terms(self, terms: object) -> str:

@@ -96,6 +96,11 @@ class Handle:
         self.duckdb.complete()
         execute(self.duckdb, lambda: self.duckdb.execute(statement, bindings), statement)
 
+    @staticmethod
+    def empty_partition_is_null(table_format: str) -> bool:
+        """Whether the format can't tell an empty text from NULL in a partition column."""
+        return bool(lib.tarn_hosted_empty_partition_is_null(encode(table_format)))
+
     def try_load(self, table: str, source: str, ignore: list[str]) -> None:
         """A dry run of loading a temporary table into a table."""
         options = _sql.options({"dry_run": True, "ignore": _sql.column_list(ignore) or None})
