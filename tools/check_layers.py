@@ -34,7 +34,7 @@ HEIGHTS = {folder: height for height, layer in enumerate(LAYERS) for folder in l
 PUBLIC_SUBFOLDERS = {"metastore/access"}  # other headers are public only at the top of their folder
 INCLUDE = re.compile(r'\s*#\s*include\s*["<](.+?)[">]')
 WRITERS_HEADER = "metastore/internal/writers.h"
-# Tokens, memos and lineage are not part of the catalog's definition.
+# Tokens, expiring keys and lineage are not part of the catalog's definition.
 SQL_THAT_WRITES = (
     r"\b(INSERT INTO|UPDATE|DELETE FROM) (records|commits|former_locations|dropped_tables|staged_tables|grantees"
     r"|forgotten_folders|borrowed_tables"

@@ -54,7 +54,8 @@ static CURLM *borrow_connections(void) {
     CURLM *multi = pool.count ? pool.idle[--pool.count] : NULL;
     unlock_pool();
     if (multi) return multi;
-    if (!(multi = curl_multi_init())) abort();
+    multi = curl_multi_init();
+    if (!multi) abort();
     curl_multi_setopt(multi, CURLMOPT_MAXCONNECTS, (long)HOSTS_PER_HANDLE);
     return multi;
 }

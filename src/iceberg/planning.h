@@ -32,14 +32,14 @@ tarn_error *tarn_iceberg_plan(tarn_arena *arena, const tarn_table_ref *ref, cons
 /* Gives each of the ScanTasks the request's whole filter to apply. */
 void tarn_iceberg_leave_filter(json_t *tasks, const tarn_plan_request *request);
 
-/* A stand-in is the metadata of a table in any format that tells its columns and its comment, and no more. It has one
- * snapshot, whose manifest list needn't exist. */
+/* Redacted metadata is Iceberg metadata that tells a table's columns and comment, and no more, whatever its format. It
+ * has one snapshot, whose manifest list needn't exist. */
 typedef struct {
     const char *uuid, *location, *manifest_list;
     int64_t snapshot_id;
     tarn_strings nullable; // columns that may be NULL, at any depth, whatever the table says
 } tarn_redacted_table;
 tarn_error *tarn_iceberg_redacted_metadata(tarn_arena *arena, const tarn_snapshot *table,
-                                           const tarn_redacted_table *stand_in, json_t **out);
-/* The ScanTasks for files that were written for a stand-in. */
+                                           const tarn_redacted_table *redacted, json_t **out);
+/* The ScanTasks for files that were written for redacted metadata. */
 json_t *tarn_iceberg_redacted_tasks(tarn_arena *arena, tarn_files files);

@@ -13,7 +13,7 @@ static tarn_table_ref by_store(const tarn_table_ref *ref) {
     return (tarn_table_ref){ref->name, ref->location, .store = ref->store, .coordinator = TARN_BY_STORE};
 }
 
-/* Other writers of mirrors name their files as a catalog's. */
+/* Other writers of UniForm metadata name their files as a catalog's. */
 tarn_error *tarn_iceberg_uniform_open(const tarn_table_ref *ref, bool own, tarn_snapshot **out) {
     SCOPED(tarn_arena) scratch = {0};
     tarn_table_ref place = by_store(ref);
@@ -49,8 +49,8 @@ static const char *name_mapping(tarn_iceberg_draft *draft, const tarn_schema *sc
                                      tarn_properties_get(&draft->metadata->properties, ICEBERG_NAME_MAPPING));
 }
 
-static tarn_error *draft_mirror(tarn_iceberg_draft *draft, const tarn_change *change, tarn_properties properties,
-                                tarn_snapshot **out) {
+static tarn_error *draft_uniform(tarn_iceberg_draft *draft, const tarn_change *change, tarn_properties properties,
+                                 tarn_snapshot **out) {
     tarn_arena *arena = &draft->arena;
     tarn_snapshot *source = change->draft;
     tarn_table_ref place = by_store(&source->ref);
@@ -81,14 +81,14 @@ static tarn_error *draft_mirror(tarn_iceberg_draft *draft, const tarn_change *ch
     return tarn_iceberg_draft_finish(draft, &place, out);
 }
 
-static void add_if_ours(const tarn_iceberg_table *mirror, tarn_arena *arena, tarn_str path, tarn_strings *urls) {
-    const char *url = tarn_iceberg_resolve(mirror, arena, path);
+static void add_if_ours(const tarn_iceberg_table *uniform, tarn_arena *arena, tarn_str path, tarn_strings *urls) {
+    const char *url = tarn_iceberg_resolve(uniform, arena, path);
     if (strstr(tarn_url_file_name(url), ICEBERG_UNIFORM_MARK) &&
-        tarn_iceberg_may_delete(mirror->base.ref.location, mirror->base.metadata_url, url))
+        tarn_iceberg_may_delete(uniform->base.ref.location, uniform->base.metadata_url, url))
         PUSH(arena, urls, url);
 }
 
-/* Vacuum leaves manifests alone. A mirror's history is a line, so a manifest is listed by one run of
+/* Vacuum leaves manifests alone. UniForm's history is a line, so a manifest is listed by one run of
  * snapshots, and is done with once the last of those has expired. */
 static tarn_error *remove_expired(const tarn_iceberg_table *before, const tarn_iceberg_table *after) {
     SCOPED(tarn_arena) arena = {0};
@@ -112,24 +112,24 @@ static tarn_error *remove_expired(const tarn_iceberg_table *before, const tarn_i
     return urls.count ? before->base.ref.store->ops->remove(before->base.ref.store, urls) : NULL;
 }
 
-tarn_error *tarn_iceberg_uniform_commit(tarn_snapshot *mirror, tarn_engine *engine, const tarn_change *change,
+tarn_error *tarn_iceberg_uniform_commit(tarn_snapshot *uniform, tarn_engine *engine, const tarn_change *change,
                                         tarn_properties properties) {
     SCOPED(tarn_iceberg_draft) draft;
-    tarn_iceberg_draft_start(&draft, tarn_iceberg_table_of(mirror));
+    tarn_iceberg_draft_start(&draft, tarn_iceberg_table_of(uniform));
     tarn_arena *arena = &draft.arena;
     tarn_change ours = *change;
-    ours.base = mirror;
-    TRY(draft_mirror(&draft, change, properties, &ours.draft));
+    ours.base = uniform;
+    TRY(draft_uniform(&draft, change, properties, &ours.draft));
     tarn_snapshot_keep(arena, ours.draft);
 
     tarn_store *store = ours.draft->ref.store;
     tarn_commit commit;
-    TRY(tarn_iceberg_prepare_from(mirror, engine, arena, &ours, change->draft, &commit));
+    TRY(tarn_iceberg_prepare_from(uniform, engine, arena, &ours, change->draft, &commit));
     tarn_error *err = store->ops->create(store, commit.file.url, commit.file.content);
     if (err && err->code != TARN_UNSURE) tarn_warn_error(store->ops->remove(store, commit.scratch));
     TRY(err);
     TRY(tarn_iceberg_post_commit(commit.result, engine, &(int64_t){0}));
-    return mirror ? remove_expired(tarn_iceberg_table_of(mirror), tarn_iceberg_table_of(commit.result)) : NULL;
+    return uniform ? remove_expired(tarn_iceberg_table_of(uniform), tarn_iceberg_table_of(commit.result)) : NULL;
 }
 
 void tarn_iceberg_uniform_garbage(tarn_arena *arena, const char *location, tarn_objects listed, int64_t before_ms,

@@ -6,7 +6,7 @@
  * 2. Only an actor who may read all of a table can move it to where anyone would see more of it.
  * 3. A dropped table is kept for seven days (dropped.h), and blocks neither its name nor the drop of its namespace.
  * 4. A location overlaps no other claim (locations.h).
- * Tokens, memos and lineage are not part of the catalog's definition, and have writers of their own. */
+ * Tokens, expiring keys and lineage are not part of the catalog's definition, and have writers of their own. */
 #pragma once
 
 #include "metastore/access/actor.h"

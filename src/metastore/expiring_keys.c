@@ -18,12 +18,12 @@ tarn_error *tarn_expiring_key_get(tarn_session *session, const char *kind, const
     return NULL;
 }
 
-tarn_error *tarn_expiring_key_put(tarn_session *session, const tarn_expiring_key *memo) {
-    return tarn_session_query(
-        session,
-        "INSERT INTO memos (kind, name, content, expires_ms) VALUES ($1, $2, $3, $4)"
-        " ON CONFLICT (kind, name) DO UPDATE SET content = $3, expires_ms = $4",
-        VALUES(memo->kind, memo->name, memo->content, tarn_session_number(session, memo->expires_ms)), NULL);
+tarn_error *tarn_expiring_key_put(tarn_session *session, const tarn_expiring_key *key) {
+    return tarn_session_query(session,
+                              "INSERT INTO memos (kind, name, content, expires_ms) VALUES ($1, $2, $3, $4)"
+                              " ON CONFLICT (kind, name) DO UPDATE SET content = $3, expires_ms = $4",
+                              VALUES(key->kind, key->name, key->content, tarn_session_number(session, key->expires_ms)),
+                              NULL);
 }
 
 tarn_error *tarn_expiring_key_list_expired(tarn_session *session, const char *kind, int64_t at_ms,

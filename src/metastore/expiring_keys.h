@@ -15,8 +15,8 @@ typedef struct {
 
 /* `*out` is NULL if there is none, or it has expired. */
 tarn_error *tarn_expiring_key_get(tarn_session *session, const char *kind, const char *name, tarn_expiring_key **out);
-/* Inserts the memo, or replaces the one with its kind and name. */
-tarn_error *tarn_expiring_key_put(tarn_session *session, const tarn_expiring_key *memo);
+/* Inserts the key, or replaces the one with its kind and name. */
+tarn_error *tarn_expiring_key_put(tarn_session *session, const tarn_expiring_key *key);
 /* The names and contents of those that had expired at this time. */
 tarn_error *tarn_expiring_key_list_expired(tarn_session *session, const char *kind, int64_t at_ms,
                                            tarn_properties *out);

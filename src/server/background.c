@@ -29,26 +29,29 @@ tarn_interrupt tarn_server_interrupt(tarn_server *server) {
 }
 
 tarn_error *tarn_call_recall(tarn_call *call, const char *kind, const char *name, const char **content) {
-    tarn_expiring_key *memo = NULL;
-    tarn_error *err = tarn_call_open_session(call, false) ?: tarn_expiring_key_get(call->session, kind, name, &memo);
+    tarn_expiring_key *key = NULL;
+    tarn_error *err = tarn_call_open_session(call, false);
+    if (!err) err = tarn_expiring_key_get(call->session, kind, name, &key);
     tarn_call_close_session(call);
-    *content = memo ? memo->content : NULL;
+    *content = key ? key->content : NULL;
     return err;
 }
 
-tarn_error *tarn_call_remember(tarn_call *call, const tarn_expiring_key *memo) {
-    tarn_error *err =
-        tarn_call_open_session(call, true) ?: tarn_expiring_key_put(call->session, memo) ?: tarn_session_commit(call->session);
+tarn_error *tarn_call_remember(tarn_call *call, const tarn_expiring_key *key) {
+    tarn_error *err = tarn_call_open_session(call, true);
+    if (!err) err = tarn_expiring_key_put(call->session, key);
+    if (!err) err = tarn_session_commit(call->session);
     tarn_call_close_session(call);
     return err;
 }
 
-/* One that can't be removed now gets a memo for later. Two servers may both remove it. */
+/* One that can't be removed now gets an expiring key, to be tried later. Two servers may both remove it. */
 static tarn_error *remove_folder(tarn_call *call, const char *folder, const char *catalog_settings) {
     tarn_store *store = NULL;
     call->catalog = NEW(call->arena, tarn_record);
     call->catalog->settings = *catalog_settings ? catalog_settings : NULL;
-    tarn_error *err = tarn_call_store(call, folder, &store) ?: tarn_folder_discard(store, folder);
+    tarn_error *err = tarn_call_store(call, folder, &store);
+    if (!err) err = tarn_folder_discard(store, folder);
     if (!err) return NULL;
     tarn_server_log_error("cleanup failed", err);
     return tarn_call_remember(
@@ -63,7 +66,7 @@ static tarn_error *clear_expired(tarn_call *call, const char *kind) {
     tarn_call_close_session(call);
     if (!expired.count) return NULL;
     if (!strcmp(kind, TARN_KEY_FOLDER))
-        EACH(memo, expired) TRY(remove_folder(call, memo->key, memo->value));
+        EACH(folder, expired) TRY(remove_folder(call, folder->key, folder->value));
     TRY(tarn_call_open_session(call, true));
     TRY(tarn_expiring_key_delete_expired(call->session, kind, now_ms));
     return tarn_session_commit(call->session);
@@ -106,7 +109,7 @@ static tarn_expiring_key round_from_now(const struct tarn_background *self) {
     return (tarn_expiring_key){TARN_KEY_MAINTENANCE, "", "", tarn_time_now_ms() + self->maintenance_ms};
 }
 
-/* Of several servers, the one that writes the memo takes the round. The others get no tables. */
+/* Of several servers, the one that writes the expiring key takes the round. The others get no tables. */
 static tarn_error *take_round(const struct tarn_background *self, tarn_call *call, tarn_records *out) {
     tarn_expiring_key round = round_from_now(self), *taken = NULL;
     TRY(tarn_call_open_session(call, true));

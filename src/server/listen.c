@@ -110,7 +110,8 @@ static tarn_error *admit_body(tarn_call *call, int64_t size_bytes) {
         return REFUSE_REQUEST(call, 413, "BadRequestException", "a request's body may have %d bytes",
                               TARN_MAX_BODY_BYTES);
     if (size_bytes <= TARN_MAX_ANONYMOUS_BODY_BYTES || call->token) return NULL;
-    tarn_error *err = tarn_call_open_session(call, false) ?: tarn_call_authenticate(call);
+    tarn_error *err = tarn_call_open_session(call, false);
+    if (!err) err = tarn_call_authenticate(call);
     tarn_call_close_session(call);
     return err;
 }

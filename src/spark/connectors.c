@@ -127,7 +127,7 @@ static tarn_error *configure_glue(const writer *out) {
     return NULL;
 }
 
-static const char *iceberg_twin(tarn_arena *arena, const char *catalog) {
+static const char *iceberg_catalog_name(tarn_arena *arena, const char *catalog) {
     return tarn_text_format(arena, "%s_iceberg", catalog);
 }
 
@@ -165,7 +165,7 @@ static tarn_error *add_unity(const writer *out, const char *host, const char *ic
             set(out, *name, "auth.token", who.token ?: "none");
         }
         const char *url = tarn_text_format(out->arena, "%s" UNITY_API "/%s", host, iceberg_path);
-        add_rest(out, iceberg_twin(out->arena, *name), url, *name, who);
+        add_rest(out, iceberg_catalog_name(out->arena, *name), url, *name, who);
     }
     tarn_properties_set(out->arena, out->settings, "spark.sql.defaultCatalog", option(out, "catalog"));
     return NULL;
@@ -267,7 +267,7 @@ tarn_error *tarn_spark_table_sql(tarn_spark_catalog catalog, const tarn_spark_ta
         TRY(resolve(&catalog));
         const char *own = tarn_properties_get(catalog.options, "catalog");
         const char *first = own ?: table->name.items[0];
-        PUSH(arena, &name, is_delta ? first : iceberg_twin(arena, first));
+        PUSH(arena, &name, is_delta ? first : iceberg_catalog_name(arena, first));
         for (size_t i = !own; i < table->name.count; i++) PUSH(arena, &name, table->name.items[i]);
     } else if (is_delta ? table->is_catalog_managed : !table->name.count) {
         tarn_error *err = tarn_fail(TARN_UNSUPPORTED, "cannot reach the table at \"%s\" with Spark: it is %s",

@@ -84,13 +84,21 @@ static tarn_error *take_run(tarn_store *base, tarn_strings *rest, tarn_store **s
 
 static tarn_error *routed_remove(tarn_store *base, tarn_strings urls) {
     tarn_store *store = NULL;
-    for (tarn_strings run; urls.count;) TRY(take_run(base, &urls, &store, &run) ?: store->ops->remove(store, run));
+    while (urls.count) {
+        tarn_strings run;
+        TRY(take_run(base, &urls, &store, &run));
+        TRY(store->ops->remove(store, run));
+    }
     return NULL;
 }
 
 static tarn_error *routed_sync(tarn_store *base, tarn_strings urls) {
     tarn_store *store = NULL;
-    for (tarn_strings run; urls.count;) TRY(take_run(base, &urls, &store, &run) ?: store->ops->sync(store, run));
+    while (urls.count) {
+        tarn_strings run;
+        TRY(take_run(base, &urls, &store, &run));
+        TRY(store->ops->sync(store, run));
+    }
     return NULL;
 }
 

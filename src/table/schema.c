@@ -51,10 +51,10 @@ static tarn_error *validate_fields(tarn_arena *arena, tarn_fields fields, int de
         }
         char *folded = tarn_text_copy(arena, field->name);
         for (char *c = folded; *c; c++) *c = (char)tolower((unsigned char)*c);
-        const char *twin = tarn_map_get(&seen, tarn_str_of(folded));
-        if (twin) {
+        const char *earlier = tarn_map_get(&seen, tarn_str_of(folded));
+        if (earlier) {
             tarn_error *err =
-                tarn_fail(TARN_INVALID, "columns \"%s\" and \"%s\" have the same name", twin, field->name);
+                tarn_fail(TARN_INVALID, "columns \"%s\" and \"%s\" have the same name", earlier, field->name);
             return tarn_error_hint(err, "Rename one: names that differ only in letter case count as the same.");
         }
         tarn_map_put(&seen, tarn_str_of(folded), field->name);

@@ -136,7 +136,8 @@ static tarn_error *read_description(const tarn_folder *self, tarn_arena *arena, 
     if (tarn_error_catch(&err, TARN_NOT_FOUND)) return NULL;
     json_auto_t *json = NULL;
     TRY(err);
-    err = tarn_json_parse(text, &json) ?: tarn_json_bind(arena, json, fields, entry);
+    err = tarn_json_parse(text, &json);
+    if (!err) err = tarn_json_bind(arena, json, fields, entry);
     if (!err && entry->kind == TARN_VIEW) err = tarn_view_parse(arena, tarn_json_dump(arena, json), &entry->view);
     return tarn_error_context(err, "reading \"%s\"", url);
 }

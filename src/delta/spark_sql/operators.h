@@ -1,5 +1,5 @@
 /* The meaning of each translated form. spark_sql/parser.c parses; these build the other dialect's text, from the leaves
- * up. A form that wouldn't mean the same is noted in `problem`, and translation goes on with a stand-in. */
+ * up. A form that wouldn't mean the same is noted in `problem`, and translation goes on with a placeholder. */
 #pragma once
 
 #include "delta/spark_sql/lexer.h"

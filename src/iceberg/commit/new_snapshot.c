@@ -9,7 +9,7 @@
 
 typedef struct {
     tarn_iceberg_writer *writer;
-    tarn_iceberg_pending_manifests pieces;
+    tarn_iceberg_pending_manifests pending_list;
     tarn_iceberg_delete_index deletes;
     tarn_map found;   // by URL: the entry of each data file that the change names
     tarn_map dropped; // by key: entries that go
@@ -40,7 +40,8 @@ static tarn_error *start(plan *out, tarn_iceberg_writer *writer, const tarn_iceb
     *out = (plan){writer, .found = {.arena = arena}, .dropped = {.arena = arena}};
     TRY(tarn_iceberg_manifests_of(writer->table, arena, parent, &manifests));
     EACH(manifest, manifests)
-        if (tarn_iceberg_live_files(manifest)) PUSH(arena, &out->pieces, (tarn_iceberg_pending_manifest){*manifest});
+        if (tarn_iceberg_live_files(manifest))
+            PUSH(arena, &out->pending_list, (tarn_iceberg_pending_manifest){*manifest});
     return tarn_iceberg_index_deletes(writer->table, arena, needs_deletes ? manifests : (tarn_iceberg_manifests){0},
                                       &out->deletes);
 }
@@ -62,13 +63,13 @@ static tarn_error *find_entries(plan *next, tarn_files files) {
         if (tarn_iceberg_origin(*file)) tarn_map_put(&likely, tarn_iceberg_origin(*file)->manifest_path, *file);
     }
     for (int pass = 0; pass < 2; pass++) {
-        EACH(piece, next->pieces) {
+        EACH(pending, next->pending_list) {
             if (next->found.count == wanted.count) return NULL;
-            if (piece->manifest.content != ICEBERG_DATA || piece->is_loaded ||
-                (!pass && !tarn_map_get(&likely, piece->manifest.path)))
+            if (pending->manifest.content != ICEBERG_DATA || pending->is_loaded ||
+                (!pass && !tarn_map_get(&likely, pending->manifest.path)))
                 continue;
-            TRY(tarn_iceberg_pending_manifest_load(next->writer, piece));
-            EACH(entry, piece->entries)
+            TRY(tarn_iceberg_pending_manifest_load(next->writer, pending));
+            EACH(entry, pending->entries)
                 if ((*entry)->status != ICEBERG_DELETED && tarn_map_get(&wanted, tarn_str_of((*entry)->url)))
                     tarn_map_put(&next->found, tarn_str_of((*entry)->url), *entry);
         }
@@ -81,9 +82,9 @@ static tarn_error *find_entries(plan *next, tarn_files files) {
 }
 
 static tarn_error *drop_everything(plan *next) {
-    EACH(piece, next->pieces) {
-        TRY(tarn_iceberg_pending_manifest_load(next->writer, piece));
-        EACH(entry, piece->entries) drop(next, *entry);
+    EACH(pending, next->pending_list) {
+        TRY(tarn_iceberg_pending_manifest_load(next->writer, pending));
+        EACH(entry, pending->entries) drop(next, *entry);
     }
     return NULL;
 }
@@ -128,10 +129,10 @@ static tarn_error *drop_dangling(plan *next) {
     bool may_dangle = false;
     EACH(entry, next->deletes.all) may_dangle |= next->writer->compacts || !(*entry)->target_url;
     if (!may_dangle) return NULL;
-    EACH(piece, next->pieces) {
-        if (piece->manifest.content != ICEBERG_DATA) continue;
-        TRY(tarn_iceberg_pending_manifest_load(next->writer, piece));
-        EACH(data, piece->entries) {
+    EACH(pending, next->pending_list) {
+        if (pending->manifest.content != ICEBERG_DATA) continue;
+        TRY(tarn_iceberg_pending_manifest_load(next->writer, pending));
+        EACH(data, pending->entries) {
             if ((*data)->status == ICEBERG_DELETED || is_dropped(next, *data)) continue;
             SCOPED(tarn_arena) scratch = {0};
             tarn_iceberg_entries deletes = tarn_iceberg_deletes_for(&next->deletes, &scratch, *data);
@@ -155,31 +156,31 @@ static tarn_error *edit_entries(plan *next, const tarn_change *change) {
 }
 
 static tarn_error *reopen_changed(plan *next) {
-    EACH(piece, next->pieces) {
+    EACH(pending, next->pending_list) {
         bool changes = false;
-        if (piece->manifest.content != ICEBERG_DATA && next->dropped.count)
-            TRY(tarn_iceberg_pending_manifest_load(next->writer, piece));
-        EACH(entry, piece->entries) changes |= (*entry)->status != ICEBERG_DELETED && is_dropped(next, *entry);
-        if (changes) TRY(tarn_iceberg_pending_manifest_reopen(next->writer, piece, &next->dropped));
+        if (pending->manifest.content != ICEBERG_DATA && next->dropped.count)
+            TRY(tarn_iceberg_pending_manifest_load(next->writer, pending));
+        EACH(entry, pending->entries) changes |= (*entry)->status != ICEBERG_DELETED && is_dropped(next, *entry);
+        if (changes) TRY(tarn_iceberg_pending_manifest_reopen(next->writer, pending, &next->dropped));
     }
     return NULL;
 }
 
 /* A manifest holds one kind of file under one spec. The new ones go first. */
-static void add_pieces(plan *next) {
+static void add_new_manifests(plan *next) {
     tarn_arena *arena = next->writer->arena;
-    tarn_iceberg_pending_manifests pieces = {0};
+    tarn_iceberg_pending_manifests pending_list = {0};
     EACH(entry, next->added) {
         tarn_iceberg_manifest kind = {.spec_id = (*entry)->spec_id, .content = (*entry)->content != ICEBERG_DATA};
         tarn_iceberg_pending_manifest *home = NULL;
-        EACH(piece, pieces)
-            if (piece->manifest.spec_id == kind.spec_id && piece->manifest.content == kind.content) home = piece;
+        EACH(pending, pending_list)
+            if (pending->manifest.spec_id == kind.spec_id && pending->manifest.content == kind.content) home = pending;
         if (!home)
-            home = PUSH(arena, &pieces, (tarn_iceberg_pending_manifest){kind, .is_loaded = true, .is_new = true});
+            home = PUSH(arena, &pending_list, (tarn_iceberg_pending_manifest){kind, .is_loaded = true, .is_new = true});
         PUSH(arena, &home->entries, *entry);
     }
-    EACH(piece, next->pieces) PUSH(arena, &pieces, *piece);
-    next->pieces = pieces;
+    EACH(pending, next->pending_list) PUSH(arena, &pending_list, *pending);
+    next->pending_list = pending_list;
 }
 
 tarn_error *tarn_iceberg_can_compact(const tarn_iceberg_table *table, bool *out) {
@@ -190,7 +191,7 @@ tarn_error *tarn_iceberg_can_compact(const tarn_iceberg_table *table, bool *out)
     TRY(start(&next, &writer, table->head, true));
     TRY(drop_dangling(&next));
     *out = next.dropped.count > 0;
-    return tarn_iceberg_merge_manifests(&writer, &next.pieces, out);
+    return tarn_iceberg_merge_manifests(&writer, &next.pending_list, out);
 }
 
 static json_t *snapshot_json(const tarn_iceberg_writer *writer, const tarn_iceberg_snapshot *parent,
@@ -222,12 +223,12 @@ tarn_error *tarn_iceberg_write_snapshot(tarn_iceberg_writer *writer, const tarn_
     TRY(tarn_iceberg_data_entries(writer, change->added, &next.added));
     TRY(edit_entries(&next, change));
     TRY(reopen_changed(&next));
-    add_pieces(&next);
-    TRY(tarn_iceberg_merge_manifests(writer, &next.pieces, &(bool){false}));
-    TRY(tarn_iceberg_write_manifests(writer, next.pieces, &manifests));
+    add_new_manifests(&next);
+    TRY(tarn_iceberg_merge_manifests(writer, &next.pending_list, &(bool){false}));
+    TRY(tarn_iceberg_write_manifests(writer, next.pending_list, &manifests));
     TRY(tarn_iceberg_write_list(writer, manifests, parent, &list_path));
 
-    json_t *summary = tarn_iceberg_summary(writer, parent, change, next.pieces, manifests);
+    json_t *summary = tarn_iceberg_summary(writer, parent, change, next.pending_list, manifests);
     if (previous && previous != parent)
         json_object_set_new(summary, ICEBERG_FOLLOWS, json_sprintf("%" PRId64, previous->id));
     tarn_iceberg_note_batches(writer->arena, writer->table->metadata, writer->batches, summary);

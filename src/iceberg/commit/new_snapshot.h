@@ -3,7 +3,7 @@
 
 #include "iceberg/scan/scan.h"
 
-/* In the names of the manifests and lists that Tarn writes for a mirror, which are the only ones that it removes. */
+/* In the names of the manifests and lists that Tarn writes for UniForm, which are the only ones that it removes. */
 #define ICEBERG_UNIFORM_MARK "mirror-"
 
 /* One attempt at one snapshot. */
@@ -14,7 +14,7 @@ typedef struct {
     tarn_strings *written; // every file, noted before it is begun
     const char *uuid;      // in the files' names
     int64_t snapshot_id, sequence_number, next_row_id;
-    const tarn_snapshot *source; // of a mirror: the table whose files are added
+    const tarn_snapshot *source; // for UniForm: the table whose files are added
     bool compacts;
     tarn_properties batches; // see commit/app_versions.h
 } tarn_iceberg_writer;
@@ -53,24 +53,25 @@ typedef struct {
 } tarn_iceberg_pending_manifest;
 typedef LIST(tarn_iceberg_pending_manifest) tarn_iceberg_pending_manifests;
 
-tarn_error *tarn_iceberg_pending_manifest_load(const tarn_iceberg_writer *writer, tarn_iceberg_pending_manifest *piece);
-/* Makes the piece new: its live entries become existing, or deleted where `dropped` has their key. */
+tarn_error *tarn_iceberg_pending_manifest_load(const tarn_iceberg_writer *writer,
+                                               tarn_iceberg_pending_manifest *pending);
+/* Makes the manifest new: its live entries become existing, or deleted where `dropped` has their key. */
 tarn_error *tarn_iceberg_pending_manifest_reopen(const tarn_iceberg_writer *writer,
-                                                 tarn_iceberg_pending_manifest *piece, const tarn_map *dropped);
+                                                 tarn_iceberg_pending_manifest *pending, const tarn_map *dropped);
 tarn_str tarn_iceberg_entry_key(tarn_arena *arena, const tarn_iceberg_entry *entry);
 /* Gathers small manifests where they have added up. `*merged` says whether it did. */
-tarn_error *tarn_iceberg_merge_manifests(const tarn_iceberg_writer *writer, tarn_iceberg_pending_manifests *pieces,
-                                         bool *merged);
-tarn_error *tarn_iceberg_write_manifests(tarn_iceberg_writer *writer, tarn_iceberg_pending_manifests pieces,
+tarn_error *tarn_iceberg_merge_manifests(const tarn_iceberg_writer *writer,
+                                         tarn_iceberg_pending_manifests *pending_list, bool *merged);
+tarn_error *tarn_iceberg_write_manifests(tarn_iceberg_writer *writer, tarn_iceberg_pending_manifests pending_list,
                                          tarn_iceberg_manifests *out);
 tarn_error *tarn_iceberg_write_list(const tarn_iceberg_writer *writer, tarn_iceberg_manifests manifests,
                                     const tarn_iceberg_snapshot *parent, const char **path);
 
 /* Appendix F, "Optional Snapshot Summary Fields". */
 json_t *tarn_iceberg_summary(const tarn_iceberg_writer *writer, const tarn_iceberg_snapshot *parent,
-                             const tarn_change *change, tarn_iceberg_pending_manifests pieces,
+                             const tarn_change *change, tarn_iceberg_pending_manifests pending_list,
                              tarn_iceberg_manifests manifests);
 
-/* `tarn_iceberg_prepare`, for a mirror too: then `source` is the other format's snapshot. */
+/* `tarn_iceberg_prepare`, for UniForm too: then `source` is the other format's snapshot. */
 tarn_error *tarn_iceberg_prepare_from(tarn_snapshot *newest, tarn_engine *engine, tarn_arena *arena,
                                       const tarn_change *change, const tarn_snapshot *source, tarn_commit *out);

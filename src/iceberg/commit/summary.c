@@ -82,13 +82,13 @@ static void set_own_keys(json_t *summary, const tarn_change *change) {
 }
 
 json_t *tarn_iceberg_summary(const tarn_iceberg_writer *writer, const tarn_iceberg_snapshot *parent,
-                             const tarn_change *change, tarn_iceberg_pending_manifests pieces,
+                             const tarn_change *change, tarn_iceberg_pending_manifests pending_list,
                              tarn_iceberg_manifests manifests) {
     int64_t added[METRICS] = {0}, removed[METRICS] = {0};
     tarn_map partitions = {.arena = writer->arena};
-    EACH(piece, pieces) {
-        EACH(entry, piece->entries) {
-            if (!piece->is_new || (*entry)->status == ICEBERG_EXISTING) continue;
+    EACH(pending, pending_list) {
+        EACH(entry, pending->entries) {
+            if (!pending->is_new || (*entry)->status == ICEBERG_EXISTING) continue;
             tally((*entry)->status == ICEBERG_ADDED ? added : removed, *entry);
             tarn_map_put(&partitions, tarn_iceberg_partition_key(writer->arena, *entry), *entry);
         }

@@ -28,7 +28,8 @@ static tarn_error *read_is_foreign(const tarn_iceberg_table *table, const tarn_o
     tarn_str text = {0};
     json_auto_t *json = NULL;
     TRY(store->ops->get(store, &scratch, file->url, &text));
-    TRY(tarn_gunzip(&scratch, text, ICEBERG_MAX_DOCUMENT_BYTES, &text) ?: tarn_json_parse(text, &json));
+    TRY(tarn_gunzip(&scratch, text, ICEBERG_MAX_DOCUMENT_BYTES, &text));
+    TRY(tarn_json_parse(text, &json));
     const char *uuid = json_string_value(json_object_get(json, "table-uuid"));
     *out = uuid && !tarn_text_equal(uuid, own);
     return NULL;

@@ -20,19 +20,19 @@ tarn_str tarn_iceberg_entry_key(tarn_arena *arena, const tarn_iceberg_entry *ent
 }
 
 tarn_error *tarn_iceberg_pending_manifest_load(const tarn_iceberg_writer *writer,
-                                               tarn_iceberg_pending_manifest *piece) {
-    if (!piece->is_loaded)
-        TRY(tarn_iceberg_entries_of(writer->table, writer->arena, &piece->manifest, &piece->entries));
-    piece->is_loaded = true;
+                                               tarn_iceberg_pending_manifest *pending) {
+    if (!pending->is_loaded)
+        TRY(tarn_iceberg_entries_of(writer->table, writer->arena, &pending->manifest, &pending->entries));
+    pending->is_loaded = true;
     return NULL;
 }
 
 tarn_error *tarn_iceberg_pending_manifest_reopen(const tarn_iceberg_writer *writer,
-                                                 tarn_iceberg_pending_manifest *piece, const tarn_map *dropped) {
-    if (piece->is_new) return NULL;
-    TRY(tarn_iceberg_pending_manifest_load(writer, piece));
+                                                 tarn_iceberg_pending_manifest *pending, const tarn_map *dropped) {
+    if (pending->is_new) return NULL;
+    TRY(tarn_iceberg_pending_manifest_load(writer, pending));
     tarn_iceberg_entries carried = {0};
-    EACH(old, piece->entries) {
+    EACH(old, pending->entries) {
         if ((*old)->status == ICEBERG_DELETED) continue;
         tarn_iceberg_entry *entry = tarn_arena_copy(writer->arena, *old, sizeof **old);
         bool goes = dropped && tarn_map_get(dropped, tarn_iceberg_entry_key(writer->arena, entry));
@@ -40,8 +40,8 @@ tarn_error *tarn_iceberg_pending_manifest_reopen(const tarn_iceberg_writer *writ
         if (goes) entry->snapshot_id = writer->snapshot_id;
         PUSH(writer->arena, &carried, entry);
     }
-    piece->entries = carried;
-    piece->is_new = true;
+    pending->entries = carried;
+    pending->is_new = true;
     return NULL;
 }
 
@@ -57,8 +57,8 @@ static tarn_error *target_bytes(const tarn_iceberg_writer *writer, int64_t *out)
     return tarn_properties_i64(&writer->table->metadata->properties, "commit.manifest.target-size-bytes", out);
 }
 
-static int64_t file_count(const tarn_iceberg_pending_manifest *piece) {
-    return piece->is_loaded ? (int64_t)piece->entries.count : tarn_iceberg_live_files(&piece->manifest);
+static int64_t file_count(const tarn_iceberg_pending_manifest *pending) {
+    return pending->is_loaded ? (int64_t)pending->entries.count : tarn_iceberg_live_files(&pending->manifest);
 }
 
 typedef LIST(tarn_iceberg_pending_manifest *) group;
@@ -72,16 +72,16 @@ static size_t worth_merging(group small) {
     return count;
 }
 
-/* Leaves all the entries in the newest piece, and none in the others. */
+/* Leaves all the entries in the newest manifest, and none in the others. */
 static tarn_error *merge_group(const tarn_iceberg_writer *writer, group small, int64_t limit_bytes, bool *merged) {
     int64_t total_bytes = 0;
     tarn_iceberg_manifests unread = {0};
-    EACH(piece, small)
-        if (!(*piece)->is_loaded) PUSH(writer->arena, &unread, (*piece)->manifest);
+    EACH(pending, small)
+        if (!(*pending)->is_loaded) PUSH(writer->arena, &unread, (*pending)->manifest);
     TRY(tarn_iceberg_prefetch(writer->table, unread));
-    EACH(piece, small) {
-        TRY(tarn_iceberg_pending_manifest_load(writer, *piece));
-        EACH(entry, (*piece)->entries) total_bytes += entry_bytes(*entry);
+    EACH(pending, small) {
+        TRY(tarn_iceberg_pending_manifest_load(writer, *pending));
+        EACH(entry, (*pending)->entries) total_bytes += entry_bytes(*entry);
     }
     if (total_bytes / MAX(limit_bytes, 1) + 1 >= (int64_t)small.count) return NULL;
     tarn_iceberg_entries all = {0};
@@ -95,15 +95,15 @@ static tarn_error *merge_group(const tarn_iceberg_writer *writer, group small, i
 }
 
 /* A manifest that lies elsewhere may be another table's, whose bounds this table's writers are not to see. */
-static bool is_own(const tarn_iceberg_writer *writer, const tarn_iceberg_pending_manifest *piece) {
-    if (piece->is_new) return true;
-    const char *url = tarn_iceberg_resolve(writer->table, writer->arena, piece->manifest.path);
+static bool is_own(const tarn_iceberg_writer *writer, const tarn_iceberg_pending_manifest *pending) {
+    if (pending->is_new) return true;
+    const char *url = tarn_iceberg_resolve(writer->table, writer->arena, pending->manifest.path);
     return tarn_folder_contains(writer->table->base.ref.location, url) ||
            tarn_folder_contains(tarn_iceberg_metadata_url(writer->table, writer->arena, ""), url);
 }
 
-tarn_error *tarn_iceberg_merge_manifests(const tarn_iceberg_writer *writer, tarn_iceberg_pending_manifests *pieces,
-                                         bool *merged) {
+tarn_error *tarn_iceberg_merge_manifests(const tarn_iceberg_writer *writer,
+                                         tarn_iceberg_pending_manifests *pending_list, bool *merged) {
     const tarn_iceberg_metadata *metadata = writer->table->metadata;
     int64_t limit_bytes, merge_count = DEFAULT_MERGE_COUNT;
     bool enabled = true;
@@ -113,15 +113,15 @@ tarn_error *tarn_iceberg_merge_manifests(const tarn_iceberg_writer *writer, tarn
     EACH(spec, metadata->specs) {
         for (int64_t content = 0; content <= 1 && !spec->unknown; content++) {
             group small = {0};
-            EACH(piece, *pieces)
-                if (piece->manifest.spec_id == spec->id && piece->manifest.content == content &&
-                    piece->manifest.size_bytes <= limit_bytes / USUAL_COMPRESSION)
-                    PUSH(writer->arena, &small, piece);
+            EACH(pending, *pending_list)
+                if (pending->manifest.spec_id == spec->id && pending->manifest.content == content &&
+                    pending->manifest.size_bytes <= limit_bytes / USUAL_COMPRESSION)
+                    PUSH(writer->arena, &small, pending);
             if (!writer->compacts)
                 small.count = enabled && (int64_t)small.count >= merge_count ? worth_merging(small) : 0;
             group own = {0};
-            EACH(piece, small)
-                if (is_own(writer, *piece)) PUSH(writer->arena, &own, *piece);
+            EACH(pending, small)
+                if (is_own(writer, *pending)) PUSH(writer->arena, &own, *pending);
             if (own.count > 1) TRY(merge_group(writer, own, limit_bytes, merged));
         }
     }
@@ -249,42 +249,43 @@ static tarn_error *write_manifest(tarn_iceberg_writer *writer, const tarn_iceber
     return tarn_iceberg_entries_remember(writer->table, out, bytes);
 }
 
-static tarn_error *write_piece(tarn_iceberg_writer *writer, const tarn_iceberg_pending_manifest *piece,
-                               tarn_iceberg_manifests *out) {
-    const tarn_iceberg_spec *spec = tarn_iceberg_find_spec(writer->table->metadata, piece->manifest.spec_id);
+static tarn_error *write_pending(tarn_iceberg_writer *writer, const tarn_iceberg_pending_manifest *pending,
+                                 tarn_iceberg_manifests *out) {
+    const tarn_iceberg_spec *spec = tarn_iceberg_find_spec(writer->table->metadata, pending->manifest.spec_id);
     if (!spec || spec->unknown)
         return tarn_fail(TARN_UNSUPPORTED, "cannot write table \"%s\": the partition transform \"%s\" is not supported",
                          writer->table->base.ref.name, spec ? spec->unknown : "");
     int64_t limit_bytes;
     TRY(target_bytes(writer, &limit_bytes));
-    for (size_t end = piece->entries.count, start = end; end; end = start) { // the list has the newest first
-        for (int64_t bytes = 0; start && bytes <= limit_bytes;) bytes += entry_bytes(piece->entries.items[--start]);
-        TRY(write_manifest(writer, spec, piece->manifest.content,
-                           (tarn_iceberg_entries){piece->entries.items + start, end - start},
+    for (size_t end = pending->entries.count, start = end; end; end = start) { // the list has the newest first
+        for (int64_t bytes = 0; start && bytes <= limit_bytes;) bytes += entry_bytes(pending->entries.items[--start]);
+        TRY(write_manifest(writer, spec, pending->manifest.content,
+                           (tarn_iceberg_entries){pending->entries.items + start, end - start},
                            PUSH(writer->arena, out, (tarn_iceberg_manifest){0})));
     }
     return NULL;
 }
 
 /* Version 1 may have left out counts that later versions require. */
-static tarn_error *keep_piece(tarn_iceberg_writer *writer, tarn_iceberg_pending_manifest *piece,
-                              tarn_iceberg_manifests *out) {
-    tarn_iceberg_manifest *kept = PUSH(writer->arena, out, piece->manifest);
+static tarn_error *keep_pending(tarn_iceberg_writer *writer, tarn_iceberg_pending_manifest *pending,
+                                tarn_iceberg_manifests *out) {
+    tarn_iceberg_manifest *kept = PUSH(writer->arena, out, pending->manifest);
     bool is_counted = true;
     for (int status = 0; status < ICEBERG_STATUSES; status++)
         is_counted &= kept->files[status] >= 0 && kept->rows[status] >= 0;
     if (!is_counted) {
-        TRY(tarn_iceberg_pending_manifest_load(writer, piece));
-        tarn_iceberg_manifest_count(kept, piece->entries);
+        TRY(tarn_iceberg_pending_manifest_load(writer, pending));
+        tarn_iceberg_manifest_count(kept, pending->entries);
     }
     if (kept->snapshot_id == TARN_UNKNOWN) kept->snapshot_id = 0;
     assign_row_ids(writer, kept, kept->rows[ICEBERG_ADDED] + kept->rows[ICEBERG_EXISTING]);
     return NULL;
 }
 
-tarn_error *tarn_iceberg_write_manifests(tarn_iceberg_writer *writer, tarn_iceberg_pending_manifests pieces,
+tarn_error *tarn_iceberg_write_manifests(tarn_iceberg_writer *writer, tarn_iceberg_pending_manifests pending_list,
                                          tarn_iceberg_manifests *out) {
-    EACH(piece, pieces) TRY(piece->is_new ? write_piece(writer, piece, out) : keep_piece(writer, piece, out));
+    EACH(pending, pending_list)
+        TRY(pending->is_new ? write_pending(writer, pending, out) : keep_pending(writer, pending, out));
     return NULL;
 }
 

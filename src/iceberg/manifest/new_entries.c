@@ -197,8 +197,9 @@ static tarn_error *write_position_files(const tarn_iceberg_writer *writer, tarn_
     EACH(mark, marks) {
         const char *url = *PUSH(writer->arena, &urls, delete_file_url(writer, "parquet"));
         tarn_object object;
-        TRY_CTX(copy_positions(writer, mark, url) ?: store->ops->stat(store, url, &object),
-                "writing delete file \"%s\"", url);
+        tarn_error *err = copy_positions(writer, mark, url);
+        if (!err) err = store->ops->stat(store, url, &object);
+        TRY_CTX(err, "writing delete file \"%s\"", url);
         tarn_iceberg_entry *entry = mark_entry(writer, mark, url, "PARQUET");
         id_map bounds = {{writer->arena}};
         put_bytes(&bounds, ICEBERG_FILE_PATH_ID, mark->data->path);

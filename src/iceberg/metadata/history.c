@@ -95,8 +95,8 @@ static bool same_deletes(const tarn_iceberg_file *a, const tarn_iceberg_file *b)
 static tarn_files only_in(tarn_arena *arena, const side *one, const side *other) {
     tarn_files files = {0};
     EACH(file, one->files) {
-        const tarn_file *twin = tarn_map_get(&other->files_by_url, tarn_str_of((*file)->url));
-        if (!twin || !same_deletes((*file)->origin, twin->origin)) PUSH(arena, &files, *file);
+        const tarn_file *in_other = tarn_map_get(&other->files_by_url, tarn_str_of((*file)->url));
+        if (!in_other || !same_deletes((*file)->origin, in_other->origin)) PUSH(arena, &files, *file);
     }
     return files;
 }

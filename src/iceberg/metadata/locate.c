@@ -55,18 +55,18 @@ static tarn_error *list(tarn_arena *arena, const tarn_table_ref *ref, int naming
     return tarn_check_not_dropped(ref, *out);
 }
 
-/* The last file of this naming whose number is at most `limit`. `*twin` is an older one with the same number, or NULL.
- */
-static tarn_iceberg_metadata_file highest(tarn_objects objects, int naming, int64_t limit, const char **twin) {
+/* The last file of this naming whose number is at most `limit`. `*duplicate` is an older one with the same number,
+ * or NULL. */
+static tarn_iceberg_metadata_file highest(tarn_objects objects, int naming, int64_t limit, const char **duplicate) {
     tarn_iceberg_metadata_file best = {0};
     int64_t best_number = 0;
-    *twin = NULL;
+    *duplicate = NULL;
     EACH(object, objects) {
         tarn_iceberg_file_name name = tarn_iceberg_file_name_parse(object->url);
         if ((int)name.naming != naming || name.number < best_number || name.number > limit) continue;
-        *twin = name.number == best_number ? best.url : NULL;
-        if (*twin && object->modified_ms < best.modified_ms) {
-            *twin = object->url;
+        *duplicate = name.number == best_number ? best.url : NULL;
+        if (*duplicate && object->modified_ms < best.modified_ms) {
+            *duplicate = object->url;
             continue;
         }
         best = (tarn_iceberg_metadata_file){object->url, object->size_bytes, object->modified_ms};
@@ -78,9 +78,9 @@ static tarn_iceberg_metadata_file highest(tarn_objects objects, int naming, int6
 tarn_error *tarn_iceberg_locate_highest(tarn_arena *arena, const tarn_table_ref *ref, int naming,
                                         tarn_iceberg_metadata_file *out) {
     tarn_objects objects;
-    const char *twin;
+    const char *duplicate;
     TRY(list(arena, ref, naming, &objects));
-    *out = highest(objects, naming, INT64_MAX, &twin);
+    *out = highest(objects, naming, INT64_MAX, &duplicate);
     return NULL;
 }
 
@@ -117,11 +117,11 @@ static tarn_error *missing_version(const tarn_table_ref *ref, const char *hint) 
 static tarn_error *locate_catalog_named(tarn_arena *arena, const tarn_table_ref *ref, const char *hint,
                                         tarn_iceberg_metadata_file *out) {
     tarn_objects objects;
-    const char *twin;
+    const char *duplicate;
     int64_t number = INT64_MAX;
     TRY(list(arena, ref, ICEBERG_BY_CATALOG, &objects));
     if (hint && !tarn_str_to_i64(tarn_str_of(hint), &number)) {
-        tarn_iceberg_metadata_file last = highest(objects, ICEBERG_BY_CATALOG, INT64_MAX, &twin);
+        tarn_iceberg_metadata_file last = highest(objects, ICEBERG_BY_CATALOG, INT64_MAX, &duplicate);
         *out = unlisted(hinted_url(arena, tarn_iceberg_metadata_folder(arena, ref->location), hint));
         if (last.url && tarn_iceberg_file_name_parse(last.url).number > tarn_iceberg_file_name_parse(out->url).number &&
             last.modified_ms < tarn_time_now_ms() - LONGEST_COMMIT_MS)
@@ -131,19 +131,19 @@ static tarn_error *locate_catalog_named(tarn_arena *arena, const tarn_table_ref 
                       out->url, tarn_url_file_name(last.url));
         return NULL;
     }
-    *out = highest(objects, ICEBERG_BY_CATALOG, number, &twin);
+    *out = highest(objects, ICEBERG_BY_CATALOG, number, &duplicate);
     if (hint && (!out->url || tarn_iceberg_file_name_parse(out->url).number != number))
         return missing_version(ref, hint);
     if (!out->url) return tarn_fail(TARN_NOT_FOUND, "there is no Iceberg table at \"%s\"", ref->location);
-    if (!twin) return NULL;
+    if (!duplicate) return NULL;
     tarn_error *err =
-        tarn_fail(TARN_INVALID, "cannot tell whether \"%s\" or \"%s\" is the current metadata", twin, out->url);
+        tarn_fail(TARN_INVALID, "cannot tell whether \"%s\" or \"%s\" is the current metadata", duplicate, out->url);
     return tarn_error_hint(err, "Open the table through its catalog, or give the path of the metadata file.");
 }
 
 static tarn_error *locate_in_folder(tarn_arena *arena, const tarn_table_ref *ref, const char *known_url,
                                     tarn_iceberg_metadata_file *out) {
-    const char *folder = tarn_iceberg_metadata_folder(arena, ref->location), *hint, *twin;
+    const char *folder = tarn_iceberg_metadata_folder(arena, ref->location), *hint, *duplicate;
     if (known_url && tarn_iceberg_file_name_parse(known_url).naming == ICEBERG_BY_CATALOG) {
         TRY(read_hint(arena, ref->store, folder, &hint));
         *out = unlisted(hint ? hinted_url(arena, folder, hint) : NULL);
@@ -151,7 +151,7 @@ static tarn_error *locate_in_folder(tarn_arena *arena, const tarn_table_ref *ref
     }
     tarn_objects objects;
     TRY(list(arena, ref, ICEBERG_BY_STORE, &objects));
-    *out = highest(objects, ICEBERG_BY_STORE, INT64_MAX, &twin);
+    *out = highest(objects, ICEBERG_BY_STORE, INT64_MAX, &duplicate);
     int64_t hint_bytes = 0, number = 0;
     EACH(object, objects)
         if (!strcmp(tarn_url_file_name(object->url), ICEBERG_VERSION_HINT)) hint_bytes = object->size_bytes;

@@ -13,7 +13,7 @@ enum { MAX_DECIMAL_DIGITS = 38 };
 static const struct {
     const char *name;
     int since_version;
-    const char *stand_in; // the cast that an earlier version can hold
+    const char *older_type; // the cast that an earlier version can hold
 } primitives[TARN_MAP + 1] = {
     [TARN_VOID] = {"unknown", 3, "VARCHAR"},
     [TARN_BOOLEAN] = {"boolean"},
@@ -170,8 +170,9 @@ tarn_error *tarn_iceberg_schema_parse(tarn_arena *arena, json_t *json, const cha
     tarn_schema_link(out);
     if (!name_mapping) return NULL;
     json_auto_t *mappings = NULL;
-    TRY_CTX(tarn_json_parse(tarn_str_of(name_mapping), &mappings) ?: map_names(arena, &out->fields, mappings),
-            "reading the property \"" ICEBERG_NAME_MAPPING "\"");
+    tarn_error *err = tarn_json_parse(tarn_str_of(name_mapping), &mappings);
+    if (!err) err = map_names(arena, &out->fields, mappings);
+    TRY_CTX(err, "reading the property \"" ICEBERG_NAME_MAPPING "\"");
     return NULL;
 }
 
@@ -242,7 +243,7 @@ static tarn_error *type_json(tarn_arena *arena, const tarn_field *field, int for
     tarn_error *err = tarn_fail(TARN_UNSUPPORTED, "cannot store column \"%s\": Iceberg version %d has no type %s",
                                 tarn_field_path(arena, field), format_version, tarn_type_sql(arena, type));
     return tarn_error_hint(err, "Cast it to %s, or set the table property 'format-version' = '3'.",
-                           primitives[type->kind].stand_in);
+                           primitives[type->kind].older_type);
 }
 
 tarn_error *tarn_iceberg_schema_json(tarn_arena *arena, const tarn_schema *schema, int format_version, json_t **out) {

@@ -28,11 +28,11 @@ static void strip(tarn_arena *arena, const tarn_schema *schema, tarn_field *fiel
 }
 
 tarn_error *tarn_iceberg_redacted_metadata(tarn_arena *arena, const tarn_snapshot *table,
-                                           const tarn_redacted_table *stand_in, json_t **out) {
+                                           const tarn_redacted_table *redacted, json_t **out) {
     tarn_schema schema = tarn_schema_copy(arena, &table->schema);
     EACH(field, schema.fields) {
         bool is_nullable = false;
-        EACH(name, stand_in->nullable) is_nullable |= !strcasecmp(*name, field->name);
+        EACH(name, redacted->nullable) is_nullable |= !strcasecmp(*name, field->name);
         strip(arena, &schema, field, is_nullable);
     }
     json_t *columns = NULL;
@@ -43,15 +43,15 @@ tarn_error *tarn_iceberg_redacted_metadata(tarn_arena *arena, const tarn_snapsho
     TRY(err);
     json_object_set_new(columns, "schema-id", json_integer(0));
 
-    json_int_t now_ms = tarn_time_now_ms(), id = stand_in->snapshot_id;
+    json_int_t now_ms = tarn_time_now_ms(), id = redacted->snapshot_id;
     json_t *snapshot = json_pack("{s:I, s:i, s:I, s:s, s:{s:s, s:s}, s:i}", "snapshot-id", id, "sequence-number", 1,
-                                 "timestamp-ms", now_ms, "manifest-list", stand_in->manifest_list, "summary",
+                                 "timestamp-ms", now_ms, "manifest-list", redacted->manifest_list, "summary",
                                  "operation", "overwrite", ICEBERG_REDACTED, "true", "schema-id", 0);
     *out = tarn_json_keep(
         arena,
         json_pack("{s:i, s:s, s:s, s:I, s:I, s:[O], s:i, s:[{s:i, s:[]}], s:i, s:i, s:[{s:i, s:[]}], s:i, s:{s:s*},"
                   " s:i, s:[o], s:I, s:{s:{s:I, s:s}}, s:[{s:I, s:I}]}",
-                  "format-version", format_version, "table-uuid", stand_in->uuid, "location", stand_in->location,
+                  "format-version", format_version, "table-uuid", redacted->uuid, "location", redacted->location,
                   "last-updated-ms", now_ms, "last-column-id", (json_int_t)tarn_iceberg_highest_id(columns), "schemas",
                   columns, "current-schema-id", 0, "partition-specs", "spec-id", 0, "fields", "default-spec-id", 0,
                   "last-partition-id", ICEBERG_FIRST_PARTITION_ID - 1, "sort-orders", "order-id", 0, "fields",

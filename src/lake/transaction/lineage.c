@@ -72,7 +72,10 @@ void tarn_txn_note_inputs(tarn_txn *txn, const tarn_table *table, const char *jo
     EACH(at, txn->nodes) {
         tarn_node *node = *at;
         if (node->table != table) continue;
-        if (!node->reads) (node->reads = NEW(&txn->arena, struct tarn_reads))->urls.arena = &txn->arena;
+        if (!node->reads) {
+            node->reads = NEW(&txn->arena, struct tarn_reads);
+            node->reads->urls.arena = &txn->arena;
+        }
         if (job && !tarn_text_equal(job, node->reads->job)) node->reads->job = tarn_text_copy(&txn->arena, job);
         EACH(input, inputs) {
             if (tarn_text_equal(input->url, table->entry.ref.location)) continue;

@@ -108,7 +108,7 @@ static tarn_error *count_rows(tarn_store *store, tarn_arena *arena, tarn_files f
 }
 
 /* `since` is TARN_UNKNOWN to list every file again. */
-static tarn_error *convert(tarn_snapshot *table, tarn_engine *engine, tarn_files written, tarn_snapshot *mirror,
+static tarn_error *convert(tarn_snapshot *table, tarn_engine *engine, tarn_files written, tarn_snapshot *uniform,
                            int64_t since) {
     SCOPED(tarn_arena) arena = {0};
     tarn_history last;
@@ -133,49 +133,51 @@ static tarn_error *convert(tarn_snapshot *table, tarn_engine *engine, tarn_files
     tarn_property properties[] = {{EXACT_BOUNDS_KEY, "true"},
                                   {VERSION_KEY, tarn_text_format(&arena, "%" PRId64, table->version)},
                                   {TIMESTAMP_KEY, tarn_text_format(&arena, "%" PRId64, commit.timestamp_ms)}};
-    return tarn_iceberg_uniform_commit(mirror, engine, &change, (tarn_properties){properties, COUNT(properties)});
+    return tarn_iceberg_uniform_commit(uniform, engine, &change, (tarn_properties){properties, COUNT(properties)});
 }
 
-/* `*version` is that of the Delta table which the mirror shows, or TARN_UNKNOWN. */
-static tarn_error *open_mirror(const tarn_snapshot *table, bool own, tarn_snapshot **out, int64_t *version) {
+/* `*version` is that of the Delta table which the UniForm metadata shows, or TARN_UNKNOWN. */
+static tarn_error *open_uniform(const tarn_snapshot *table, bool own, tarn_snapshot **out, int64_t *version) {
     *version = TARN_UNKNOWN;
     TRY(tarn_iceberg_uniform_open(&table->ref, own, out));
     return *out ? tarn_properties_i64(&(*out)->properties, VERSION_KEY, version) : NULL;
 }
 
 /* Iceberg 1.7 for Java can't scan a snapshot that so much as deletes a file whose partition column is gone. */
-static bool lost_partition_column(const tarn_snapshot *table, const tarn_snapshot *mirror) {
-    EACH(field, mirror->partitioning.fields)
+static bool lost_partition_column(const tarn_snapshot *table, const tarn_snapshot *uniform) {
+    EACH(field, uniform->partitioning.fields)
         if (!field->source || !tarn_schema_find_id(&table->schema, field->source->id)) return true;
     return false;
 }
 
 static tarn_error *catch_up(tarn_snapshot *table, tarn_engine *engine, tarn_files written) {
-    OWNED(tarn_snapshot) mirror = NULL;
+    OWNED(tarn_snapshot) uniform = NULL;
     int64_t converted;
-    TRY(open_mirror(table, true, &mirror, &converted));
+    TRY(open_uniform(table, true, &uniform, &converted));
     // Spark converts before it commits, so its metadata may be that of an attempt that lost. Its identity and history
     // are continued, but not its list of files.
-    if (!mirror) TRY(tarn_iceberg_uniform_open(&table->ref, false, &mirror));
+    if (!uniform) TRY(tarn_iceberg_uniform_open(&table->ref, false, &uniform));
     if (converted > table->version) return NULL;
-    if (mirror && !tarn_properties_get(&mirror->properties, EXACT_BOUNDS_KEY)) converted = TARN_UNKNOWN;
+    if (uniform && !tarn_properties_get(&uniform->properties, EXACT_BOUNDS_KEY)) converted = TARN_UNKNOWN;
     if (converted == table->version) return NULL;
     if (converted >= 0 && table->version - converted <= MOST_VERSIONS_TO_REPLAY &&
-        !lost_partition_column(table, mirror)) {
-        tarn_error *err = convert(table, engine, written, mirror, converted);
+        !lost_partition_column(table, uniform)) {
+        tarn_error *err = convert(table, engine, written, uniform, converted);
         if (!err || err->code == TARN_EXISTS) return err;
         // The log may have been cleaned since.
         tarn_debug("converting all of table \"%s\" to Iceberg again: %s", table->ref.name, err->message);
         tarn_error_free(err);
     }
-    return convert(table, engine, written, mirror, TARN_UNKNOWN);
+    return convert(table, engine, written, uniform, TARN_UNKNOWN);
 }
 
 tarn_error *tarn_uniform_follow(tarn_snapshot *table, tarn_engine *engine, tarn_files written) {
     if (!tarn_uniform_is_enabled(table)) return NULL;
     tarn_error *err = catch_up(table, engine, written);
-    for (int attempt = 0; attempt < MOST_ATTEMPTS && tarn_error_catch(&err, TARN_EXISTS); attempt++)
-        err = tarn_back_off(attempt, FIRST_PAUSE_MS, LONGEST_PAUSE_MS) ?: catch_up(table, engine, written);
+    for (int attempt = 0; attempt < MOST_ATTEMPTS && tarn_error_catch(&err, TARN_EXISTS); attempt++) {
+        err = tarn_back_off(attempt, FIRST_PAUSE_MS, LONGEST_PAUSE_MS);
+        if (!err) err = catch_up(table, engine, written);
+    }
     if (!err) return NULL;
     return tarn_error_hint(tarn_error_context(err, "writing the Iceberg metadata of version %" PRId64, table->version),
                            "Iceberg's readers see an older version until the table's next commit.");
@@ -185,9 +187,9 @@ tarn_error *tarn_uniform_metadata_url(tarn_snapshot *table, tarn_arena *arena, c
     OWNED(tarn_snapshot) ours = NULL;
     OWNED(tarn_snapshot) theirs = NULL;
     int64_t our_version = TARN_UNKNOWN, their_version = TARN_UNKNOWN;
-    if (tarn_uniform_is_enabled(table)) TRY(open_mirror(table, true, &ours, &our_version));
+    if (tarn_uniform_is_enabled(table)) TRY(open_uniform(table, true, &ours, &our_version));
     if (tarn_uniform_is_enabled(table) && our_version < table->version)
-        TRY(open_mirror(table, false, &theirs, &their_version));
+        TRY(open_uniform(table, false, &theirs, &their_version));
     bool theirs_is_newer = theirs && their_version > our_version && their_version <= table->version;
     *out = tarn_text_copy(arena, (theirs_is_newer ? theirs : ours ?: table)->metadata_url);
     return NULL;

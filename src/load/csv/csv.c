@@ -94,7 +94,8 @@ const char *tarn_load_split(load_cursor *cursor, const load_dialect *dialect, lo
         load_cell spare, *cell = out->count < out->capacity ? &out->cells[out->count] : &spare;
         *cell = (load_cell){.follows_space = *cursor->at == ' '};
         while (dialect->padded && *cursor->at == ' ') cursor->at++;
-        if ((cell->is_quoted = *cursor->at == dialect->quote)) {
+        cell->is_quoted = *cursor->at == dialect->quote;
+        if (cell->is_quoted) {
             const char *problem = split_quoted(cursor, dialect, &cell->text);
             if (problem) return problem;
         } else {

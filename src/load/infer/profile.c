@@ -24,14 +24,14 @@ static void add_value(load_evidence *evidence, const load_value *value) {
     evidence->currencies |= value->currency;
 }
 
-static bool is_second_twin(load_reading reading) {
+static bool is_second_of_pair(load_reading reading) {
     return reading == LOAD_DECIMAL_COMMA || reading == LOAD_MONTH_FIRST;
 }
 
 static bool parse(const load_rules *rules, const load_cell *cell, tarn_str text, load_reading reading,
                   load_value *out) {
     if (!rules->bare_cells_are_typed || cell->is_quoted) return tarn_load_parse(text, reading, rules->date_format, out);
-    if (!tarn_load_parse(text, reading - is_second_twin(reading), NULL, out)) return false;
+    if (!tarn_load_parse(text, reading - is_second_of_pair(reading), NULL, out)) return false;
     out->traits &= ~(uint32_t)LOAD_TWO_WAYS;
     return true;
 }
@@ -46,8 +46,9 @@ static load_outcome try_readings(load_profile *profile, const load_rules *rules,
     for (unsigned left = rules->readings & ~profile->ruled_out; left; left &= left - 1) {
         load_reading reading = (load_reading)__builtin_ctz(left);
         load_evidence *evidence = &profile->readings[reading];
-        bool same_as_twin = is_second_twin(reading) && parsed_as == (int)reading - 1 && !(value.traits & LOAD_TWO_WAYS);
-        if (!same_as_twin) {
+        bool same_as_first =
+            is_second_of_pair(reading) && parsed_as == (int)reading - 1 && !(value.traits & LOAD_TWO_WAYS);
+        if (!same_as_first) {
             bool is_other_currency = false, readable = parse(rules, cell, text, reading, &value);
             if (readable && value.currency) is_other_currency = evidence->currencies & ~value.currency;
             if (!readable || is_other_currency) {

@@ -25,7 +25,7 @@ static load_reading first_reading(load_family family) {
     return family == LOAD_BOOLEAN ? LOAD_TRUTH : family >= LOAD_DATE ? LOAD_DAY_FIRST : LOAD_DECIMAL_POINT;
 }
 
-/* Of `first` and its twin, the one that reads furthest into the file. */
+/* Of `first` and the other reading of its pair, the one that reads furthest into the file. */
 static load_reading furthest(const load_field *field, load_reading first) {
     if (first == LOAD_TRUTH || is_viable(field, first)) return first;
     if (is_viable(field, first + 1)) return first + 1;
@@ -82,7 +82,7 @@ static tarn_error *choose_readings(const load_job *job, const load_column *colum
     return NULL;
 }
 
-/* Adds up what the files show under `first` or its twin. False if a file survives neither. */
+/* Adds up what the files show under `first` or the other reading of its pair. False if a file survives neither. */
 static bool gather(const load_job *job, const load_column *column, load_reading first, bool as_chosen,
                    load_evidence *out) {
     *out = (load_evidence){0};

@@ -111,7 +111,8 @@ static tarn_error *read_converted(load_stream *stream, char *into, size_t most, 
         size_t left = encoded->size - encoded->at, room = most;
         bool is_invalid = iconv(stream->converter, &from, &left, &to, &room) == (size_t)-1 && errno == EILSEQ;
         encoded->at = encoded->size - left;
-        if ((*out = most - room)) return NULL;
+        *out = most - room;
+        if (*out) return NULL;
         if (is_invalid || (!added && left)) return fail_encoding(stream);
         if (!added) return NULL;
         memmove(encoded->data, from, left);
@@ -207,8 +208,10 @@ tarn_error *tarn_load_stream_skip(load_stream *stream, size_t offset, int64_t li
 static size_t block_size(const load_stream *stream, const load_dialect *dialect) {
     tarn_str text = {stream->text, stream->text_size};
     if (stream->has_ended) return text.size;
-    for (const char *last; text.size; text.size--)
-        if (*(last = &text.data[text.size - 1]) != dialect->delimiter && !strchr(" \t\r\n", *last)) break;
+    for (; text.size; text.size--) {
+        char last = text.data[text.size - 1];
+        if (last != dialect->delimiter && !strchr(" \t\r\n", last)) break;
+    }
     return tarn_load_whole_records(text, dialect);
 }
 

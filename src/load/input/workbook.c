@@ -43,8 +43,8 @@ static tarn_error *await_reader(pid_t reader, int *status) {
             waitpid(reader, NULL, 0);
             return err;
         }
-        if ((ended = waitpid(reader, status, WNOHANG)) < 0)
-            return tarn_fail_errno("could not wait for the workbook's reader");
+        ended = waitpid(reader, status, WNOHANG);
+        if (ended < 0) return tarn_fail_errno("could not wait for the workbook's reader");
     }
     return tarn_interrupt_check(); // a terminal's Ctrl-C reaches the reader too
 }

@@ -114,7 +114,8 @@ static bool take_date(reader *in, bool day_first) {
     const char *after_number = in->at;
     if (digits) skip_ordinal(in);
     if (digits) skip(in, " -/.");
-    if ((in->date.month = take_name(in, months, COUNT(months)))) { // 31 Jan 2024, Jan 31st, 2024
+    in->date.month = take_name(in, months, COUNT(months));
+    if (in->date.month) { // 31 Jan 2024, Jan 31st, 2024
         skip(in, " -/.,");
         in->date.day = first;
         if (!digits && take_number(in, 2, &in->date.day)) {

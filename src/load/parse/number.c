@@ -118,8 +118,10 @@ static bool take_exponent(reader *in) {
         return true;
     }
     int exponent = 0;
-    while (at_digit(in))
-        if ((exponent = exponent * 10 + (*in->at++ - '0')) > MAX_EXPONENT) return false;
+    while (at_digit(in)) {
+        exponent = exponent * 10 + (*in->at++ - '0');
+        if (exponent > MAX_EXPONENT) return false;
+    }
     in->value->scale += negative ? exponent : -exponent;
     in->value->traits |= LOAD_SCIENTIFIC;
     if (!has_sign && !(in->value->traits & LOAD_FRACTION)) in->value->traits |= LOAD_MAYBE_TEXT; // 12E3 may be a code
@@ -221,7 +223,8 @@ bool tarn_load_parse_number(tarn_str text, char decimal_mark, load_value *out) {
         take_sign(&in);
         if (take_nan_or_infinity(&in)) return true;
         if (!at_digit(&in)) take_currency(&in);
-        if ((in_parentheses = !in.has_sign && take(&in, "("))) {
+        in_parentheses = !in.has_sign && take(&in, "(");
+        if (in_parentheses) {
             in.has_sign = true;
             take_currency(&in);
         }

@@ -3,7 +3,8 @@
 
 #include "load/sql/type.h"
 
-/* The ways to read a cell. Twins lie side by side, and differ only on cells that have LOAD_TWO_WAYS. */
+/* The ways to read a cell. Numbers and dates each have a pair of readings, which are adjacent here and differ only on
+ * cells that have LOAD_TWO_WAYS. */
 typedef enum {
     LOAD_DECIMAL_POINT,
     LOAD_DECIMAL_COMMA,
@@ -14,7 +15,7 @@ typedef enum {
 } load_reading;
 
 enum {
-    LOAD_TWO_WAYS = 1 << 0,   // the twin reading gives another value, or none
+    LOAD_TWO_WAYS = 1 << 0,   // the pair's other reading gives another value, or none
     LOAD_MAYBE_TEXT = 1 << 1, // such as 0042 or "y": a value only where the column's type says so
     LOAD_RESPELLED = 1 << 2,  // not as SQL would write it
     // Numbers

@@ -67,7 +67,7 @@ static tarn_error *copy_table(const transfer *self, const char *table) {
 }
 
 /* A table refers only to those that were created before it. Tokens stay behind, since a restore would revive those
- * that have ended; so do memos, which name folders to clear that may be in use again. */
+ * that have ended; so do expiring keys, which name folders to clear that may be in use again. */
 static tarn_error *copy_all(const transfer *self) {
     tarn_strings tables;
     TRY(names_from(self->sqlite,

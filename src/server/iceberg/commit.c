@@ -262,7 +262,7 @@ static tarn_error *stage(tarn_call *call, const step *self, const char *uuid) {
     const tarn_target *target = self->after.target;
     tarn_catalog_change change = {
         TARN_STAGE_TABLE, {uuid, target->parent_id, tarn_name_last(target->name)}, .url = location_of(&self->after)};
-    call->memo_name = NULL;
+    call->outcome_key = NULL;
     TRY(tarn_call_open_session(call, true));
     TRY(tarn_call_apply(call, &change));
     TRY(tarn_session_commit(call->session));

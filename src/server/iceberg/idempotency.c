@@ -1,5 +1,5 @@
-/* The header Idempotency-Key. A key's memo is written in the database transaction that makes the change, so that of
- * any number of servers and retries, and whatever crashes, one request is carried out once. */
+/* The header Idempotency-Key. A request's outcome is written in the database transaction that makes the change, so that
+ * of any number of servers and retries, and whatever crashes, one request is carried out once. */
 #include "auth/digest.h"
 #include "base/time.h"
 #include "server/internal/background.h"
@@ -27,26 +27,26 @@ static const char *request_digest(const tarn_call *call) {
 static tarn_error *note(tarn_call *call, json_t *fields) {
     json_auto_t *content = json_pack("{s:s}", "request", request_digest(call));
     if (json_object_update_new(content, fields)) return tarn_fail(TARN_INVALID, "the request's text is not UTF-8");
-    return tarn_expiring_key_put(call->session, &(tarn_expiring_key){TARN_KEY_REQUEST, call->memo_name,
+    return tarn_expiring_key_put(call->session, &(tarn_expiring_key){TARN_KEY_REQUEST, call->outcome_key,
                                                                      tarn_json_dump(call->arena, content),
                                                                      tarn_time_now_ms() + KEPT_MS});
 }
 
 tarn_error *tarn_call_claim_key(tarn_call *call) {
     tarn_expiring_key *earlier = NULL;
-    if (!call->memo_name) return NULL;
-    TRY(tarn_expiring_key_get(call->session, TARN_KEY_REQUEST, call->memo_name, &earlier));
+    if (!call->outcome_key) return NULL;
+    TRY(tarn_expiring_key_get(call->session, TARN_KEY_REQUEST, call->outcome_key, &earlier));
     if (!earlier) return note(call, json_object());
     call->was_overtaken = true;
     return tarn_fail(TARN_UNSURE, "another request with this idempotency key came first");
 }
 
 tarn_error *tarn_call_note_reply(tarn_call *call) {
-    if (!call->memo_name || !call->reply.size) return NULL;
+    if (!call->outcome_key || !call->reply.size) return NULL;
     return note(call, json_pack("{s:s%}", "reply", call->reply.data, call->reply.size));
 }
 
-/* Gives back `err`, unless a twin of the request turns out to have come first. */
+/* Gives back `err`, unless another request with its key turns out to have come first. */
 static tarn_error *note_refusal(tarn_call *call, tarn_error *err) {
     json_t *fields = json_pack("{s:s, s:s*, s:s*, s:i, s:i}", "message", err->message, "hint", err->hint, "type",
                                call->error_type, "code", err->code, "status", call->status);
@@ -82,7 +82,8 @@ static tarn_error *replay(tarn_call *call, const char *content) {
     };
     json_auto_t *json = NULL;
     outcome first = {0};
-    TRY(tarn_json_parse(tarn_str_of(content), &json) ?: tarn_json_bind(call->arena, json, fields, &first));
+    TRY(tarn_json_parse(tarn_str_of(content), &json));
+    TRY(tarn_json_bind(call->arena, json, fields, &first));
     if (strcmp(first.request, request_digest(call)) != 0)
         return tarn_fail(TARN_INVALID, "this idempotency key was used for another request");
     if (first.message) {
@@ -116,8 +117,8 @@ tarn_error *tarn_call_once(tarn_call *call, tarn_handler *attempt) {
     TRY(tarn_call_open_session(call, false));
     TRY(tarn_call_authenticate(call));
     if (!is_uuid(call->idempotency_key)) return tarn_fail(TARN_INVALID, "an idempotency key must be a UUID");
-    call->memo_name = tarn_text_format(call->arena, "%s %s", call->token->principal_id, call->idempotency_key);
-    TRY(tarn_expiring_key_get(call->session, TARN_KEY_REQUEST, call->memo_name, &earlier));
+    call->outcome_key = tarn_text_format(call->arena, "%s %s", call->token->principal_id, call->idempotency_key);
+    TRY(tarn_expiring_key_get(call->session, TARN_KEY_REQUEST, call->outcome_key, &earlier));
     if (earlier) return replay(call, earlier->content);
     tarn_error *err = attempt(call);
     if (!err || call->was_overtaken) return err;

@@ -104,8 +104,12 @@ tarn_error *tarn_serve_plan(tarn_call *call) {
     tarn_source source;
     json_t *reply = NULL;
     TRY(tarn_blame_request(tarn_plan_request_parse(call->arena, call->body, &request)));
-    TRY(is_restricted(call) ? tarn_source_find(call, &source) ?: tarn_copy_plan(call, &source, &request, &reply)
-                            : plan_own_files(call, &request, &source, &reply));
+    if (is_restricted(call)) {
+        TRY(tarn_source_find(call, &source));
+        TRY(tarn_copy_plan(call, &source, &request, &reply));
+    } else {
+        TRY(plan_own_files(call, &request, &source, &reply));
+    }
     tarn_iceberg_leave_filter(reply, &request);
     if (wants_credentials(call)) TRY(add_reading_credentials(call, &source, reply));
     json_object_del(reply, "config");

@@ -76,7 +76,7 @@ struct tarn_call {
     tarn_record *catalog;
     LIST(tarn_target) targets; // the first is the path's
     bool was_overtaken;        // set with a conflict that is gone if the request is simply handled again
-    const char *memo_name;     // under which its outcome is kept, if it has an idempotency key
+    const char *outcome_key;   // under which its outcome is kept, if it has an idempotency key
     const char *vended;        // for the audit log: "read" or "write"
 
     int status; // 200, or 204 without a reply, unless set

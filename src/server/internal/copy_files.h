@@ -1,8 +1,8 @@
 /* Copies of a table's data files, with only what a caller's policies leave of their rows.
  *
  * A copy is made from one data file, or from several small ones, and serves for as long as all of them are in the table
- * with the same rows deleted. One memo lists the copies of a table under one set of policies and one schema. It expires
- * an hour after its first copy, which bounds the age of now() in a policy.
+ * with the same rows deleted. One expiring key, the index, lists the copies of a table under one set of policies and
+ * one schema. It expires an hour after its first copy, which bounds the age of now() in a policy.
  *
  * Which files a plan has, and which copies exist, depends only on rows that the caller may see. A data file's
  * statistics also tell of hidden rows, so they only spare work. */
@@ -15,8 +15,8 @@ enum { TARN_COPY_REUSE_MS = 3600 * 1000 };
 typedef struct {
     const tarn_source *source;
     tarn_snapshot *table;
-    const tarn_redacted_table *stand_in;
-    const char *index_name;       // of the memo
+    const tarn_redacted_table *redacted;
+    const char *index_name;       // of that expiring key
     const tarn_predicate *filter; // the scan's, over the table's columns as the caller sees them
 } tarn_copy_request;
 

@@ -1,5 +1,5 @@
-/* A caller under a policy gets a stand-in for the table's metadata, and copies of what it may see of the rows. Callers
- * under the same policies share those, whichever server made them. */
+/* A caller under a policy gets redacted metadata in place of the table's, and copies of what it may see of the rows.
+ * Callers under the same policies share those, whichever server made them. */
 #include "auth/digest.h"
 #include "base/time.h"
 #include "base/url.h"
@@ -38,8 +38,8 @@ const char *tarn_copies_folder(tarn_call *call, const tarn_source *source) {
 /* The table at one version, as the caller is shown it. */
 typedef struct {
     tarn_snapshot *table;
-    tarn_redacted_table stand_in;
-    const char *name;       // the stand-in's snapshot id, as text
+    tarn_redacted_table redacted;
+    const char *name;       // the redacted metadata's snapshot id, as text
     const char *index_name; // the same for each version whose data files have the same copies
 } showing;
 
@@ -48,23 +48,23 @@ static tarn_error *show(tarn_call *call, const tarn_source *source, tarn_as_of a
     TRY(source->entry.format->open(source->engine, &source->entry.ref, as_of, NULL, &out->table));
     const tarn_snapshot *table = tarn_snapshot_keep(arena, out->table);
     const char *folder = tarn_copies_folder(call, source);
-    out->stand_in = (tarn_redacted_table){source->entry.id, folder, tarn_url_join(arena, folder, NO_MANIFESTS)};
+    out->redacted = (tarn_redacted_table){source->entry.id, folder, tarn_url_join(arena, folder, NO_MANIFESTS)};
     EACH(policy, source->target->policies)
-        if (policy->column) PUSH(arena, &out->stand_in.nullable, policy->column);
+        if (policy->column) PUSH(arena, &out->redacted.nullable, policy->column);
     json_t *metadata = NULL;
-    TRY(tarn_iceberg_redacted_metadata(arena, table, &out->stand_in, &metadata));
+    TRY(tarn_iceberg_redacted_metadata(arena, table, &out->redacted, &metadata));
     json_auto_t *state = json_pack("[s, s?, I, I, O, O]", folder, table->table_id, (json_int_t)table->version,
                                    (json_int_t)table->snapshot_id, json_object_get(metadata, "schemas"),
                                    json_object_get(metadata, "properties"));
-    out->stand_in.snapshot_id = strtoll(digest(arena, state, DIGEST_DIGITS), NULL, 16);
-    out->name = tarn_text_format(arena, "%" PRId64, out->stand_in.snapshot_id);
+    out->redacted.snapshot_id = strtoll(digest(arena, state, DIGEST_DIGITS), NULL, 16);
+    out->name = tarn_text_format(arena, "%" PRId64, out->redacted.snapshot_id);
     json_auto_t *shape = json_pack("[s, s?, O]", folder, table->table_id, json_object_get(metadata, "schemas"));
     out->index_name = digest(arena, shape, FOLDER_DIGITS);
     return NULL;
 }
 
 static const char *metadata_url(tarn_arena *arena, const showing *shown) {
-    return tarn_text_format(arena, "%s/metadata/00000-%s.metadata.json", shown->stand_in.location, shown->name);
+    return tarn_text_format(arena, "%s/metadata/00000-%s.metadata.json", shown->redacted.location, shown->name);
 }
 
 /* A complaint about a row or a file may quote hidden values, so only the log gets it. */
@@ -108,7 +108,7 @@ tarn_error *tarn_copy_describe(tarn_call *call, const tarn_source *source, json_
     TRY(withhold(call, source, show(call, source, (tarn_as_of){TARN_LATEST}, &shown)));
     TRY(check_bindings(call, source, &shown));
     TRY(remember_version(call, &shown));
-    TRY(tarn_iceberg_redacted_metadata(call->arena, shown.table, &shown.stand_in, &metadata));
+    TRY(tarn_iceberg_redacted_metadata(call->arena, shown.table, &shown.redacted, &metadata));
     *out = tarn_json_keep(call->arena, json_pack("{s:s, s:O, s:{}}", "metadata-location",
                                                  metadata_url(call->arena, &shown), "metadata", metadata, "config"));
     return NULL;
@@ -121,13 +121,13 @@ static tarn_error *show_asked(tarn_call *call, const tarn_source *source, const 
     bool is_incremental = request->end_snapshot_id != TARN_UNKNOWN;
     int64_t id = request->snapshot_id;
     // Delta's client asks for the newest as 0.
-    if (!is_incremental && (id == TARN_UNKNOWN || !id || id == out->stand_in.snapshot_id)) return NULL;
+    if (!is_incremental && (id == TARN_UNKNOWN || !id || id == out->redacted.snapshot_id)) return NULL;
     const char *version = NULL;
     TRY(tarn_call_recall(call, TARN_KEY_VERSION, tarn_text_format(call->arena, "%" PRId64, id), &version));
     if (version) {
         tarn_error *err = show(call, source, (tarn_as_of){TARN_AT_VERSION, strtoll(version, NULL, 10)}, out);
         if (!tarn_error_catch(&err, TARN_NOT_FOUND)) TRY(withhold(call, source, err));
-        if (id == out->stand_in.snapshot_id) return NULL;
+        if (id == out->redacted.snapshot_id) return NULL;
     }
     return tarn_error_hint(
         REFUSE_REQUEST(call, 403, "ForbiddenException",
@@ -140,7 +140,7 @@ tarn_error *tarn_copy_plan(tarn_call *call, const tarn_source *source, const tar
     showing shown = {0};
     TRY(show_asked(call, source, request, &shown));
     TRY(check_bindings(call, source, &shown));
-    tarn_copy_request wanted = {source, shown.table, &shown.stand_in, shown.index_name};
+    tarn_copy_request wanted = {source, shown.table, &shown.redacted, shown.index_name};
     TRY(tarn_blame_request(tarn_plan_request_filter(call->arena, request, &shown.table->schema, &wanted.filter)));
     tarn_files files = {0};
     TRY(withhold(call, source, tarn_copy_files(call, &wanted, &files)));

@@ -1,4 +1,4 @@
-/* The memo is a JSON array of copies, oldest first:
+/* The index is a JSON array of copies, oldest first:
  *   {"sources": {DATA FILE'S KEY: DIGEST OF ITS DELETED ROWS}, "files": [FILE]} */
 #include "server/internal/copy_files.h"
 
@@ -173,14 +173,14 @@ static tarn_error *keep_visibly_matching(const planner *self, data_files *files)
     return NULL;
 }
 
-/* An empty table at `folder`. Writing for the stand-in gives the files its field ids and types. */
+/* An empty table at `folder`. Writing for the redacted metadata gives the files its field ids and types. */
 static tarn_error *open_destination(const planner *self, const char *folder, tarn_snapshot **out) {
     tarn_arena *arena = self->arena;
     const tarn_snapshot *table = self->request->table;
-    tarn_redacted_table stand_in = *self->request->stand_in;
-    stand_in.location = folder;
+    tarn_redacted_table redacted = *self->request->redacted;
+    redacted.location = folder;
     json_t *metadata = NULL;
-    TRY(tarn_iceberg_redacted_metadata(arena, table, &stand_in, &metadata));
+    TRY(tarn_iceberg_redacted_metadata(arena, table, &redacted, &metadata));
     tarn_table_ref ref = {table->ref.name, folder, .store = table->ref.store, .coordinator = TARN_BY_CATALOG};
     PUSH(arena, &ref.ratified,
          (tarn_ratified){.url = tarn_url_join(arena, folder, "metadata/00000-copy.metadata.json"),
@@ -247,7 +247,7 @@ static tarn_error *make_copies(planner *self, data_files files) {
     EACH(data, files) TRY(check_inside(self, (*data)->file));
     TRY(keep_visibly_matching(self, &files));
     if (!files.count) return NULL;
-    const char *folder = tarn_url_join(self->arena, self->request->stand_in->location, tarn_random_uuid(self->arena));
+    const char *folder = tarn_url_join(self->arena, self->request->redacted->location, tarn_random_uuid(self->arena));
     tarn_expiring_key removal = {TARN_KEY_FOLDER, folder, call->catalog->settings ?: "",
                                  tarn_time_now_ms() + ABANDONED_MS};
     TRY(tarn_call_remember(call, &removal));

@@ -89,7 +89,7 @@ class TarnAdapter(DuckDBAdapter):
         return self._handle.has_pre_hook_changes
 
     @available
-    def stand_in(self, relation: BaseRelation) -> BaseRelation:
+    def trial_relation(self, relation: BaseRelation) -> BaseRelation:
         """A free name beside the relation's, for a rehearsal."""
         return relation.replace_path(identifier=f"{relation.identifier}__trial_{uuid.uuid4().hex[:8]}")
 
@@ -104,7 +104,7 @@ class TarnAdapter(DuckDBAdapter):
         if relation.database not in self._keeps_views:
             with self.connections.exception_handler("CREATE VIEW"), self._trial() as trial:
                 try:
-                    trial.execute(f"CREATE VIEW {self.stand_in(relation)} AS SELECT 1")
+                    trial.execute(f"CREATE VIEW {self.trial_relation(relation)} AS SELECT 1")
                     self._keeps_views[relation.database] = True
                 except tarn.UnsupportedError:
                     self._keeps_views[relation.database] = False

@@ -67,7 +67,7 @@
     {% do tarn_build_table(existing, target, sql) %}
   {% else %}
     {% if existing and existing.is_table %}
-      {% call(stand_in) tarn_make_way(existing) %}{% do run_query(create_view_as(stand_in, sql)) %}{% endcall %}
+      {% call(destination) tarn_make_way(existing) %}{% do run_query(create_view_as(destination, sql)) %}{% endcall %}
     {% endif %}
     {% call statement('main') %}{{ create_view_as(target, sql) }}{% endcall %}
   {% endif %}
@@ -117,8 +117,8 @@
 
   {% do tarn_start() %}
   {% if existing and tarn_must_drop(existing) %}
-    {% call(stand_in) tarn_make_way(existing) %}
-      {% do adapter.load_seed(stand_in, model, file.column_names, table_format) %}
+    {% call(destination) tarn_make_way(existing) %}
+      {% do adapter.load_seed(destination, model, file.column_names, table_format) %}
     {% endcall %}
   {% elif existing %}
     {# A load that replaces a table keeps its format, partitioning and properties. Here the config decides. #}

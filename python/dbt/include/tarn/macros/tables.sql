@@ -116,7 +116,7 @@
   {% endif %}
   {% do adapter.commit() %}
   {% do adapter.begin() %}
-  {% do caller(adapter.stand_in(existing)) %}
+  {% do caller(adapter.trial_relation(existing)) %}
   {% do adapter.rollback() %}
   {% do adapter.drop_relation(existing) %}
   {% do adapter.begin() %}
@@ -127,7 +127,9 @@
     {% set staged = make_temp_relation(target) %}
     {% do run_query(create_table_as(true, staged, query)) %}
     {% set query = 'select * from ' ~ staged %}
-    {% call(stand_in) tarn_make_way(existing) %}{% do run_query(create_table_as(false, stand_in, query)) %}{% endcall %}
+    {% call(destination) tarn_make_way(existing) %}
+      {% do run_query(create_table_as(false, destination, query)) %}
+    {% endcall %}
   {% endif %}
   {% call statement('main') %}{{ create_table_as(false, target, query) }}{% endcall %}
 {% endmacro %}
