@@ -6,7 +6,8 @@ from duckdb.sqltypes import DuckDBPyType
 
 from tarn import _sql
 
-# The types that a table may have for a column whose own type its format lacks.
+# The types that a table may have for a column whose own type its format lacks. They follow CREATE TABLE AS, in either
+# format (src/duckdb/types.cpp), which refuses some types that a load converts, such as TIME_NS.
 _STORED_AS = {
     "TINYINT": {"INTEGER"},
     "SMALLINT": {"INTEGER"},
