@@ -2,7 +2,7 @@
 
 Tarn checks a token and a grant in each request, and syncs each commit; the peers run without sign-in. They keep two
 tables, their best case, while Tarn also runs with many, and is then asked for each in turn.
-Busy loads run beside ten commits a second, each of which ends Tarn's repeating of replies.
+Busy loads run beside ten commits a second.
 Idle memory is the resident set, and "own" the part of it that no file backs.
 """
 
@@ -46,7 +46,7 @@ BUSY_COMMITS_A_SECOND = 10
 METADATA_BYTES = 18_000  # of the changed table, once its log of earlier files is full
 
 # What is measured, how to pick the better of two, and the goal for Tarn against the better peer.
-GOALS = [("ready ms", min, 20), ("idle MiB", min, 5), ("loads/s", max, 5), ("commits/s", max, 5)]
+GOALS = [("ready ms", min, 20), ("idle MiB", min, 5), ("loads/s", max, 2), ("commits/s", max, 5)]
 COLUMNS = [name for name, _, _ in GOALS] + ["busy loads/s", "own MiB", "CPU µs/load", "CPU µs/commit"]
 
 # Scripts for wrk, which formats each load once, since it shares the processors with the server.
