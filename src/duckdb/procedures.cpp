@@ -164,6 +164,8 @@ void RegisterProcedure(ExtensionLoader &loader, const tarn_procedure &procedure)
     } else {
         function.bind = BindCall;
         function.init_global = RunCall;
+        // On the caller's thread. While another ran it, the caller would report an interrupt even in mid-commit.
+        function.global_initialization = TableFunctionInitialization::INITIALIZE_ON_SCHEDULE;
         function.function = EmitResult;
     }
     CreateTableFunctionInfo info(function);

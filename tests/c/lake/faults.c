@@ -6,6 +6,9 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <unistd.h>
+
+enum { CANCEL_NOTICED_US = 20000 }; // time for DuckDB's other threads to see it
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; // metadata is read on several threads
 static struct {
@@ -37,7 +40,10 @@ static tarn_error *before_call(const hooked_call *call) {
 }
 
 static tarn_error *after_call(const hooked_call *call) {
-    if (strikes(CANCEL, call->name, call->url)) tarn_cancel(fault.connection);
+    if (strikes(CANCEL, call->name, call->url)) {
+        tarn_cancel(fault.connection);
+        usleep(CANCEL_NOTICED_US);
+    }
     if (call->changes && (strikes(LOST_REPLY, call->name, call->url) || strikes(OUTAGE, call->name, call->url)))
         return tarn_fail(TARN_UNSURE, "the test lost this reply");
     return NULL;

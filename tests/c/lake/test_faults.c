@@ -298,7 +298,9 @@ static void all_may_go_silent_after_any_request(void **state) {
 }
 
 static void a_statement_may_be_cancelled_during_any_call(void **state) {
+    assert_succeeds(lake_run(connection, "SET threads = 4"));
     sweep(CANCEL, 12);
+    assert_succeeds(lake_run(connection, "SET threads = 1"));
 }
 
 static void the_disk_may_fill_at_any_write(void **state) {
