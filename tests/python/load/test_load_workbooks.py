@@ -1,5 +1,6 @@
 """Excel workbooks. XlsxWriter writes them, so that the reader's own library is not the judge."""
 
+import os
 import zipfile
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -11,7 +12,10 @@ import xlsxwriter
 import tarn
 from harness.loading import create, refusal, rows, save, types
 
-pytestmark = pytest.mark.usefixtures("in_tmp_path")
+pytestmark = [
+    pytest.mark.usefixtures("in_tmp_path"),
+    pytest.mark.skipif("ASAN_OPTIONS" in os.environ, reason="ASan can't live in the reader's limit on address space"),
+]
 
 
 def workbook(**sheets):
