@@ -124,12 +124,18 @@ ConnectionState &ConnectionState::Of(ClientContext &context) {
 }
 
 void ConnectionState::Commit(ClientContext &context, tarn_txn &txn, bool wrote) {
+    auto &state = Of(context);
     Operation operation(context);
+    // A COMMIT statement may run on any of DuckDB's threads. The waiting caller would then report an interrupt at once,
+    // whatever became of the commit. So DuckDB hears of none from here on, and the commit asks the caller itself.
+    auto expected = ClientInterruptState::NOT_INTERRUPTED;
+    if (wrote && state.caller.thread != std::this_thread::get_id() &&
+        context.interrupt_state.compare_exchange_strong(expected, ClientInterruptState::INTERRUPTS_SUPPRESSED))
+        tarn_interrupt_swap(state.caller.interrupt); // until the operation ends
     tarn_receipts receipts{};
     Check(tarn_txn_commit(&txn, &operation, &operation.arena, &receipts));
     if (!wrote) return;
     context.SuppressInterrupts(); // a statement that has committed must not be reported as interrupted
-    auto &state = Of(context);
     std::swap<tarn_arena>(state.receipts_arena, operation.arena);
     state.receipts = receipts;
 }

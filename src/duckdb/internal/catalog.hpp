@@ -10,6 +10,8 @@
 #include <duckdb/main/client_context_state.hpp>
 #include <duckdb/transaction/transaction.hpp>
 
+#include <thread>
+
 namespace tarn {
 
 class LakeCatalog : public Catalog {
@@ -165,6 +167,7 @@ struct ConnectionState : ClientContextState {
 
     void TransactionCommit(MetaTransaction &, ClientContext &) override { EndTransaction(); }
     void TransactionRollback(MetaTransaction &, ClientContext &) override { EndTransaction(); }
+    void QueryBegin(ClientContext &) override { caller = {}; }
     using ClientContextState::QueryEnd;
     void QueryEnd(ClientContext &context) override;
 
@@ -176,6 +179,15 @@ struct ConnectionState : ClientContextState {
     Arena receipts_arena;
     tarn_receipts receipts{};
     Arena handle; // of the connection itself
+
+    // The thread that began the statement, and how it tells that its user gave up.
+    struct Caller {
+        Caller() : thread(std::this_thread::get_id()), interrupt(tarn_interrupt_swap({})) {
+            tarn_interrupt_swap(interrupt);
+        }
+        std::thread::id thread;
+        tarn_interrupt interrupt;
+    } caller;
 };
 
 tarn_definition ToDefinition(ClientContext &context, Arena &arena, CreateTableInfo &info);

@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-enum { CANCEL_NOTICED_US = 20000 }; // time for DuckDB's other threads to see it
+enum { CANCEL_NOTICED_US = 35000 }; // time for the engine to relay it, and for DuckDB's other threads to see it
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; // metadata is read on several threads
 static struct {

@@ -9,6 +9,7 @@
 
 #include <dirent.h>
 #include <stdio.h>
+#include <sys/param.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -303,6 +304,16 @@ static void a_statement_may_be_cancelled_during_any_call(void **state) {
     assert_succeeds(lake_run(connection, "SET threads = 1"));
 }
 
+/* DuckDB gives a COMMIT statement to any of its threads; the last calls of a job are the commit's. */
+static void a_commit_on_another_thread_may_be_cancelled(void **state) {
+    assert_succeeds(lake_run(connection, "SET threads = 16"));
+    EACH(s, scenes) {
+        if (s->job != LOAD && s->job != TWO_TABLES) continue;
+        for (int nth = MAX(1, s->chances[CANCEL] - 5); nth <= s->chances[CANCEL]; nth++) try_fault(s, CANCEL, nth);
+    }
+    assert_succeeds(lake_run(connection, "SET threads = 1"));
+}
+
 static void the_disk_may_fill_at_any_write(void **state) {
     sweep(FULL_DISK, 40);
 }
@@ -412,6 +423,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(any_reply_may_be_lost),
         cmocka_unit_test(all_may_go_silent_after_any_request),
         cmocka_unit_test(a_statement_may_be_cancelled_during_any_call),
+        cmocka_unit_test(a_commit_on_another_thread_may_be_cancelled),
         cmocka_unit_test(the_disk_may_fill_at_any_write),
         cmocka_unit_test(the_disk_may_fail_any_system_call),
         cmocka_unit_test(the_process_or_the_power_may_die_at_any_system_call),
