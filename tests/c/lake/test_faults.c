@@ -9,9 +9,9 @@
 
 #include <dirent.h>
 #include <stdio.h>
-#include <sys/param.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 static const lake_kind kinds[] = {
