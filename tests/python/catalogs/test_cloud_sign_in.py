@@ -190,7 +190,7 @@ def test_an_sso_profile_goes_through_the_aws_cli(cloud):
         ("[profile p]\nrole_arn = r", "no source_profile or credential_source"),
         ("[profile p]\ncredential_process = echo Sign in first >&2; exit 1", "failed: Sign in first"),
         ("[profile p]\ncredential_process = echo hush", "it is not a JSON object"),
-        ("[profile p]\nrole_arn = r\nweb_identity_token_file = /nowhere", 'cannot read file "/nowhere"'),
+        ("[profile p]\nrole_arn = r\nweb_identity_token_file = /no/such/token", 'cannot read file "/no/such/token"'),
     ],
 )
 def test_a_broken_profile_is_reported_and_no_other_identity_is_tried(cloud, config, message):
